@@ -1,0 +1,1 @@
+"""What every method stands on: blurs, filters, the solver, units and progress."""

@@ -1,0 +1,1 @@
+"""Learns what is in `unblur/models`."""
