@@ -1,0 +1,71 @@
+"""Ways to spoil a sharp picture. Values run from 0 to 1; noise is given in grey levels of 255.
+
+A picture's place in its suite seeds its noise and picks its kernel, so a suite is the same on
+every run. Blurred pictures are smaller than their sources: their edges hold light from outside
+the frame, as a photograph's do.
+"""
+
+from collections.abc import Iterable, Iterator, Sequence
+from io import BytesIO
+from itertools import cycle
+from typing import NamedTuple
+
+import numpy as np
+from PIL import Image
+from scipy.signal import fftconvolve
+
+from unblur.core.arrays import Floats, Shape
+from unblur.core.encoding import to_light, to_srgb
+
+
+class Case(NamedTuple):
+    """A spoiled picture, the right answer, and the kernel if there was one. Channels come last."""
+
+    observed: Floats
+    sharp: Floats
+    kernel: Floats | None = None
+
+
+def noisy(pictures: Iterable[Floats], noise: float) -> Iterator[Case]:
+    """White noise alone, not clipped or rounded: the convention of published denoising tables."""
+    for seed, picture in enumerate(pictures):
+        yield Case(picture + noise / 255 * _white(seed, picture.shape), picture)
+
+
+def known_blur(
+    pictures: Iterable[Floats], kernels: Sequence[Floats], noise: float
+) -> Iterator[Case]:
+    """The kernels in turn, then white noise, then rounding to 8 bits."""
+    for seed, (picture, kernel) in enumerate(zip(pictures, cycle(kernels))):
+        blurred, sharp = _blur(picture, kernel)
+        levels = _levels(blurred + noise / 255 * _white(seed, blurred.shape))
+        yield Case(levels / 255, sharp, kernel)
+
+
+def camera(pictures: Iterable[Floats], kernels: Sequence[Floats]) -> Iterator[Case]:
+    """A camera's JPEG: blur in linear light, blown highlights, shot noise, sRGB, quality 90."""
+    for seed, (picture, kernel) in enumerate(zip(pictures, cycle(kernels))):
+        light = to_light(picture)
+        highlight_gain = np.interp(light, [0.9, 1.0], [1.0, 4.0])
+        blurred, sharp = _blur(light * highlight_gain, kernel)
+        blurred = blurred.clip(min=0)
+        sensed = blurred + np.sqrt(1e-4 * blurred + 1e-6) * _white(seed, blurred.shape)
+        jpeg = BytesIO()
+        Image.fromarray(_levels(to_srgb(sensed))).save(jpeg, format="JPEG", quality=90)
+        yield Case(np.asarray(Image.open(jpeg)) / 255, to_srgb(sharp.clip(0, 1)), kernel)
+
+
+def _blur(picture: Floats, kernel: Floats) -> tuple[Floats, Floats]:
+    """The part of the blurred picture that the source determines, and the source cut to match."""
+    taps = kernel.reshape(kernel.shape + (1,) * (picture.ndim - 2))
+    blurred = fftconvolve(picture, taps, mode="valid", axes=(0, 1))
+    top, left = (kernel.shape[0] - 1) // 2, (kernel.shape[1] - 1) // 2
+    return blurred, picture[top : top + blurred.shape[0], left : left + blurred.shape[1]]
+
+
+def _white(seed: int, shape: Shape) -> Floats:
+    return np.random.default_rng(seed).standard_normal(shape)
+
+
+def _levels(picture: Floats) -> np.ndarray:
+    return (255 * picture.clip(0, 1)).round().astype(np.uint8)
