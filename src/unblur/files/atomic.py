@@ -1,0 +1,33 @@
+"""A file appears under its name whole or not at all."""
+
+import os
+import secrets
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+
+@contextmanager
+def replacing(path: Path, overwrite: bool) -> Iterator[Path]:
+    """A hidden path beside `path`, with the same suffix, that takes its name if all goes well."""
+    _check_free(path, overwrite)
+    partial = path.with_name(f".unblur-{secrets.token_hex(6)}.partial{path.suffix}")
+    try:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        yield partial
+        with partial.open("r+b") as file:
+            os.fsync(file.fileno())
+        _check_free(path, overwrite)
+        partial.replace(path)
+    except OSError as error:
+        raise OSError(error.errno, error.strerror or str(error), str(path)) from error
+    finally:
+        if partial.exists():
+            partial.unlink()
+
+
+def _check_free(path: Path, overwrite: bool) -> None:
+    if path.exists() and not path.is_file():
+        raise ValueError(f"{path} is a folder or a device, not a file")
+    if path.exists() and not overwrite:
+        raise ValueError(f"{path} exists; overwrite=True replaces it")

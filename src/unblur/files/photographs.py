@@ -1,0 +1,99 @@
+"""JPEG and WebP, through Pillow.
+
+The plugins are opened directly: `Image.open` refuses a 200-megapixel frame, and its limit is a
+global that a library should not move.
+"""
+
+import struct
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from PIL import Image, JpegImagePlugin, WebPImagePlugin
+
+from unblur.files import exif
+from unblur.files.formats import SEGMENTS
+from unblur.files.picture import DPI, EXIF, ICC, XMP, Picture, check_size, from_samples, present
+
+# Without chroma subsampling this adds well under a grey level of error to a restored picture.
+_QUALITY = 97
+_SEGMENT_LIMIT = 65_500
+_MARKERS = {"APP1": 0xE1, "APP13": 0xED, "COM": 0xFE}
+
+
+def read_jpeg(path: Path) -> Picture:
+    with JpegImagePlugin.JpegImageFile(path) as image:
+        check_size(image.height, image.width)
+        samples = np.asarray(image)
+    metadata = _metadata(image)
+    # Pillow reports 72 dpi for a file that states none.
+    if image.info.get("jfif_unit") in (1, 2) or 282 in image.getexif():
+        metadata[DPI] = tuple(map(float, image.info["dpi"]))
+    metadata[SEGMENTS] = [
+        (name, data)
+        for name, data in image.applist
+        if name in ("APP13", "COM") or data.startswith(b"http://ns.adobe.com/xmp/extension/")
+    ]
+    metadata["extra images (gain map, depth or preview)"] = "mp" in image.info
+    metadata["motion photo's video"] = b'MotionPhoto="1"' in (metadata[XMP] or b"")
+    if image.mode == "CMYK":
+        picture = Picture(samples, "YXS", "cmyk", white=255.0, metadata=present(metadata))
+    else:
+        picture = from_samples(samples, metadata=present(metadata))
+    return exif.upright(picture, image.getexif().get(274, 1))
+
+
+def write_jpeg(path: Path, picture: Picture, stamp: str) -> list[str]:
+    metadata = dict(picture.metadata)
+    oversized = [name for name in (EXIF, XMP) if len(metadata.get(name, b"")) > _SEGMENT_LIMIT]
+    for name in oversized:
+        del metadata[name]
+    segments = [*metadata.get(SEGMENTS, []), *([("COM", stamp.encode())] if stamp else [])]
+    extra = b"".join(
+        struct.pack(">BBH", 0xFF, _MARKERS[name], len(data) + 2) + data for name, data in segments
+    )
+    options = _options(metadata) | present({"dpi": metadata.get(DPI), "extra": extra})
+    _image(picture).save(path, "JPEG", quality=_QUALITY, subsampling="4:4:4", **options)
+    return oversized
+
+
+def read_webp(path: Path) -> Picture:
+    with WebPImagePlugin.WebPImageFile(path) as image:
+        check_size(image.height, image.width)
+        if image.is_animated:
+            raise ValueError("it is an animation; save its frames as a TIFF stack or as files")
+        picture = from_samples(np.asarray(image), metadata=present(_metadata(image)))
+    return exif.upright(picture)
+
+
+def write_webp(path: Path, picture: Picture, stamp: str) -> list[str]:
+    options = _options(picture.metadata)
+    # WebP has no grey mode, and a grey profile does not describe RGB.
+    lost = [ICC] if picture.colour == "grey" and options.pop("icc_profile", None) else []
+    _image(picture).save(path, "WEBP", lossless=True, exact=True, quality=20, method=2, **options)
+    if stamp:
+        text = stamp.encode() + bytes(len(stamp) % 2)
+        with path.open("r+b") as file:
+            size = file.seek(0, 2) + file.write(b"unbl" + struct.pack("<I", len(text)) + text)
+            file.seek(4)
+            file.write(struct.pack("<I", size - 8))
+    return lost
+
+
+def _metadata(image: Image.Image) -> dict[str, Any]:
+    return {
+        ICC: image.info.get("icc_profile"),
+        EXIF: image.info.get("exif", b"").removeprefix(exif.PREFIX),
+        XMP: image.info.get("xmp"),
+    }
+
+
+def _options(metadata: dict[str, Any]) -> dict[str, Any]:
+    block = exif.PREFIX + metadata[EXIF] if EXIF in metadata else None
+    return present({"icc_profile": metadata.get(ICC), "exif": block, "xmp": metadata.get(XMP)})
+
+
+def _image(picture: Picture) -> Image.Image:
+    if picture.colour == "cmyk":
+        return Image.frombytes("CMYK", picture.size[::-1], picture.pixels.tobytes())
+    return Image.fromarray(picture.samples())
