@@ -1,0 +1,52 @@
+"""The `unblur` command.
+
+Commands import NumPy and the methods inside their functions, so that `--help` answers at once.
+"""
+
+import signal
+import sys
+from typing import Annotated
+
+import typer
+
+from unblur.cli import train
+from unblur.cli.console import EXPECTED, cause, say
+
+app = typer.Typer(
+    no_args_is_help=True,
+    add_completion=False,
+    rich_markup_mode=None,
+    pretty_exceptions_enable=False,
+    context_settings={"help_option_names": ["-h", "--help"]},
+)
+app.add_typer(train.app, name="train")
+
+
+def _show_version(wanted: bool) -> None:
+    if wanted:
+        from importlib.metadata import version
+
+        print(f"unblur {version('unblur')}")
+        raise typer.Exit
+
+
+@app.callback()
+def _unblur(
+    version: Annotated[
+        bool, typer.Option("--version", callback=_show_version, help="Show the version and exit.")
+    ] = False,
+) -> None:
+    """Turn a blurred or noisy picture into a sharp one, with nothing to tune."""
+
+
+def main(arguments: list[str] | None = None) -> None:
+    """Run the command and exit: 0, 1 if work failed, 2 for a wrong call, 130 on Ctrl-C."""
+    # A polite kill unwinds like Ctrl-C does, so that half-written files are removed.
+    previous = signal.signal(signal.SIGTERM, lambda number, frame: sys.exit(128 + number))
+    try:
+        app(arguments, prog_name="unblur")
+    except EXPECTED as error:
+        say(f"Error: {cause(error)}")
+        raise SystemExit(1) from None
+    finally:
+        signal.signal(signal.SIGTERM, previous)
