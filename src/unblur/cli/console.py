@@ -4,6 +4,7 @@ import sys
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
+from pathlib import Path
 
 from unblur.core.progress import Progress, silent
 
@@ -63,3 +64,9 @@ def progress_bar(label: str) -> Iterator[Progress]:
         yield show
     finally:
         bar.stop()
+
+
+def refuse_existing(path: Path, overwrite: bool) -> None:
+    """Stop before the work is done if its output may not be written."""
+    if path.exists() and not overwrite:
+        raise ValueError(f"{path} exists; --overwrite replaces it")
