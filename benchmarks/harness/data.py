@@ -35,13 +35,15 @@ class DataFolder:
 
     def levin_captures(self) -> Iterator[Case]:
         """Their 32 real shaken photographs, which need `aligned_psnr`."""
-        for file in self._files("levin"):
-            if file.match("im*.npz"):
-                with np.load(file) as archive:
-                    yield Case(archive["blurred"], archive["sharp"], archive["kernel"])
+        for file in sorted((self.path / "levin").glob("im*.npz")):
+            with np.load(file) as archive:
+                yield Case(archive["blurred"], archive["sharp"], archive["kernel"])
 
     def _files(self, folder: str) -> list[Path]:
-        return sorted((self.path / folder).iterdir())
+        """A folder's pictures, without the licence or notes that lie beside them."""
+        suffixes = Image.registered_extensions()
+        files = (self.path / folder).iterdir()
+        return sorted(file for file in files if file.suffix.lower() in suffixes)
 
 
 def _read(files: Iterable[Path], mode: str) -> Iterator[Floats]:
