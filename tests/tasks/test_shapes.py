@@ -145,10 +145,11 @@ def test_white_of_a_photograph_follows_its_type(reblur, dtype, white):
     np.testing.assert_allclose(reblur[0][0].pixels[0], shades, atol=1e-5)
 
 
-def test_bands_have_their_own_units_and_noise():
-    scales = np.array([1, 1000, 1e-3, 5])
-    bands = np.stack([noisy((64, 64), seed=seed)[0] for seed in range(4)], -1) * scales
-    result = unblur.denoise(bands, channel_axis=-1, alpha=False)
+@pytest.mark.parametrize(("count", "option"), [(3, "colour"), (4, "alpha")])
+def test_bands_have_their_own_units_and_noise(count, option):
+    scales = np.array([1, 1000, 1e-3, 5])[:count]
+    bands = np.stack([noisy((64, 64), seed=seed)[0] for seed in range(count)], -1) * scales
+    result = unblur.denoise(bands, channel_axis=-1, **{option: False})
     assert result.channel_noise == pytest.approx(0.05 * scales, rel=0.15)
 
 

@@ -27,6 +27,7 @@ def find_encoding(
     channel_axis: int | None = None,
     stack_axis: int | Sequence[int] | None = None,
     alpha: bool | None = None,
+    colour: bool = True,
 ) -> Encoding:
     """The `encoding` that `deblur` should be given for a picture.
 
@@ -57,8 +58,8 @@ def find_encoding(
     """
     if hint is not None:
         check_choice("hint", hint, ("linear", "srgb"))
-    source = Source.of(image, None, channel_axis, stack_axis, alpha)
-    blur = known_blur(kernel, source).channels[source.channels // 3]
+    source = Source.of(image, None, channel_axis, stack_axis, alpha, colour)
+    blur = known_blur(kernel, source).channels[0]
     if hint == "linear":
         return hint
     patches = [_middle(v) for v in take_sample(source, source.groups[0]).values[:_PATCHES]]
@@ -79,7 +80,7 @@ def find_encoding(
     if hint == "srgb":
         added_last = whiteness > 0.8 and shadows < 1.25 and for_light <= 0
         return "linear" if added_last else "srgb"
-    developed = whiteness < 0.5 and source.channels == 3 and top <= 255
+    developed = whiteness < 0.5 and source.colour and top <= 255
     return "srgb" if (developed or shadows > 1.5) and for_light > -0.2 else "linear"
 
 

@@ -6,7 +6,6 @@ from typing import Any, Literal
 from numpy.typing import ArrayLike
 
 from unblur.core.arrays import Floats
-from unblur.core.checks import check_choice
 from unblur.core.encoding import Encoding
 from unblur.core.progress import Progress, silent
 from unblur.tasks.job import thread_limit
@@ -26,6 +25,7 @@ def estimate_noise(
     channel_axis: int | None = None,
     stack_axis: int | Sequence[int] | None = None,
     alpha: bool | None = None,
+    colour: bool = True,
     threads: int | None = None,
 ) -> float:
     """The standard deviation of a picture's noise, in the picture's units.
@@ -43,7 +43,7 @@ def estimate_noise(
     >>> round(unblur.estimate_noise(np.random.default_rng(0).normal(100, 5, (96, 96))))
     5
     """
-    source = Source.of(image, mask, channel_axis, stack_axis, alpha)
+    source = Source.of(image, mask, channel_axis, stack_axis, alpha, colour)
     blurs = known_blur(kernel, source).channels
     unknown = check_noise(None, source, encoding)
     with thread_limit(threads):
@@ -61,6 +61,7 @@ def estimate_kernel(
     channel_axis: int | None = None,
     stack_axis: int | Sequence[int] | None = None,
     alpha: bool | None = None,
+    colour: bool = True,
     threads: int | None = None,
     progress: Progress | None = None,
 ) -> Floats:
@@ -79,7 +80,6 @@ def estimate_kernel(
     >>> unblur.estimate_kernel(sharp).shape
     (1, 1)
     """
-    check_choice("blur", blur, ("auto", "uniform"))
-    source = Source.of(image, mask, channel_axis, stack_axis, alpha)
+    source = Source.of(image, mask, channel_axis, stack_axis, alpha, colour)
     with thread_limit(threads):
         return find_blur(source, encoding, blur, kernel_size, progress or silent)[0]

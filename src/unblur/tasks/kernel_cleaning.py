@@ -64,31 +64,32 @@ def _without_background(taps: Floats) -> tuple[Floats, float]:
     """Take away a flat level that a measured spot stands on, and the noise around the spot.
 
     The wings of a cut-off blur are no background: they fall from the middle of each side towards
-    the corners. A box has no spot above its level.
+    the corners. A box has no spot above its level. A level that holds under a twentieth of the
+    light stays, since faint diffraction rings look the same.
     """
     if min(taps.shape) < 7:
         return taps, 0.0
     down = np.abs(np.linspace(-1, 1, taps.shape[0]))[:, None]
     across = np.abs(np.linspace(-1, 1, taps.shape[1]))
     distance = np.hypot(down, across)
-    corners = taps[distance >= np.quantile(distance, 0.85)]
+    corners = taps[distance >= np.quantile(distance, 0.9)]
     middles = taps[(np.maximum(down, across) == 1) & (np.minimum(down, across) <= 0.5)]
-    steps = np.concatenate([np.diff(side) for side in (taps[0], taps[-1], taps.T[0], taps.T[-1])])
-    noise = float(np.median(np.abs(steps))) / 0.954
+    bends = np.concatenate([np.diff(side, 2) for side in (*taps[[0, -1]], *taps.T[[0, -1]])])
+    noise = float(np.median(np.abs(bends))) / (0.6745 * np.sqrt(6))
     level = float(np.median(corners))
     peak = taps.max() - level
     if peak <= 0 and np.median(middles) == level and taps.mean() > 0.7 * level > taps.min():
         raise ValueError("the kernel is dark on a light ground; invert it")
     doubt = 4 * noise / np.sqrt(len(middles))
     slope = abs(np.median(middles) - level)
-    if peak <= 10 * noise or slope > min(0.3 * abs(level), 0.05 * peak) + min(doubt, 0.03 * peak):
+    if peak <= 10 * noise or slope > min(0.2 * abs(level), 0.05 * peak) + min(doubt, 0.03 * peak):
         return taps, 0.0
-    if abs(level) <= 4 * noise / np.sqrt(len(corners)) or abs(level) * taps.size < 1e-3 * peak:
+    if abs(level) <= 4 * noise / np.sqrt(len(corners)) or abs(level) < 0.05 * abs(taps.mean()):
         return taps, 0.0
     spot = _spot(taps - level, noise)
     if np.count_nonzero(~spot) >= len(corners):
         level = float(taps[~spot].mean())
-    return np.where(spot, taps - level, 0), level / peak
+    return np.where(spot, taps - level, 0), float(level / peak)
 
 
 def _spot(taps: Floats, noise: float) -> Mask:

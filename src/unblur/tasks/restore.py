@@ -17,6 +17,7 @@ from unblur.tasks.methods import DEBLURRING, DENOISING, Method
 from unblur.tasks.result import Result
 from unblur.tasks.source import Source
 from unblur.tasks.survey import (
+    BLURS,
     Given,
     NoiseModel,
     channel_levels,
@@ -44,6 +45,7 @@ def deblur(
     channel_axis: int | None = None,
     stack_axis: int | Sequence[int] | None = None,
     alpha: bool | None = None,
+    colour: bool = True,
     uncertainty: bool = False,
     rng: np.random.Generator | int | None = None,
     strength: float = 1.0,
@@ -88,6 +90,8 @@ def deblur(
     alpha : bool, optional
         Whether the last channel is opacity, which is copied unchanged. By default it is so in
         height × width × 4, and if it is the second or fourth channel and holds no noise.
+    colour : bool
+        False takes all channels for separate bands, each with its own scale and noise.
     uncertainty : bool
         Also give each pixel's standard deviation. For "network" and "gibbs".
     rng : numpy.random.Generator or int, optional
@@ -133,8 +137,8 @@ def deblur(
     estimated = kernel is None or kernel_estimated
     chosen = Method(method, bool(uncertainty), strength, model, prior, samples, estimated)
     chosen.check(DEBLURRING)
-    check_choice("blur", blur, ("auto", "uniform"))
-    source = Source.of(image, mask, channel_axis, stack_axis, alpha)
+    check_choice("blur", blur, BLURS)
+    source = Source.of(image, mask, channel_axis, stack_axis, alpha, colour)
     call = _Call.checked(source, noise, encoding, alpha, rng, region, tile, threads, progress)
     if kernel is not None:
         if kernel_size is not None:
@@ -158,6 +162,7 @@ def denoise(
     channel_axis: int | None = None,
     stack_axis: int | Sequence[int] | None = None,
     alpha: bool | None = None,
+    colour: bool = True,
     uncertainty: bool = False,
     rng: np.random.Generator | int | None = None,
     strength: float = 1.0,
@@ -189,7 +194,7 @@ def denoise(
     """
     chosen = Method(method, bool(uncertainty), strength, model, prior, samples)
     chosen.check(DENOISING)
-    source = Source.of(image, mask, channel_axis, stack_axis, alpha)
+    source = Source.of(image, mask, channel_axis, stack_axis, alpha, colour)
     call = _Call.checked(source, noise, encoding, alpha, rng, region, tile, threads, progress)
     return _restore(call, chosen, known_blur(None, source))
 

@@ -36,6 +36,7 @@ class Source:
     missing: Any
     layout: Layout
     channels: int
+    colour: bool
 
     @classmethod
     def of(
@@ -45,6 +46,7 @@ class Source:
         channel_axis: int | None = None,
         stack_axis: int | Sequence[int] | None = None,
         alpha: bool | None = None,
+        colour: bool = True,
     ) -> "Source":
         array = _as_array(image, "image")
         layout = Layout.of(array.shape, channel_axis, stack_axis)
@@ -53,10 +55,11 @@ class Source:
         if missing is not None and not isinstance(missing, np.ndarray):
             planes = _as_lazy(planes)
         if alpha is None:
-            alpha = has_alpha(planes, layout)
+            alpha = colour and has_alpha(planes, layout)
         if alpha and planes.shape[-3] < 2:
             raise ValueError("alpha=True needs a channel_axis with at least two channels")
-        return cls(planes, missing, layout, planes.shape[-3] - bool(alpha))
+        channels = planes.shape[-3] - bool(alpha)
+        return cls(planes, missing, layout, channels, colour and channels == 3)
 
     @property
     def lazy(self) -> bool:
@@ -72,8 +75,8 @@ class Source:
 
     @property
     def groups(self) -> list[slice]:
-        """The channels that are restored together: three are colours, others separate bands."""
-        if self.channels == 3:
+        """The channels that are restored together: colours jointly, other bands each alone."""
+        if self.colour:
             return [slice(0, 3)]
         return [slice(channel, channel + 1) for channel in range(self.channels)]
 

@@ -21,6 +21,8 @@ from unblur.tasks.source import Source, Window, is_blank
 from unblur.tasks.tiles import GRID
 from unblur.tasks.varying import ChannelBlur, blur_over
 
+BLURS = ("auto", "uniform")
+
 _WHOLE = 2_000_000  # pixels that are surveyed in one piece
 _PATCH, _PATCHES = 384, 12  # the sample of a larger picture
 _BLIND_SIDE = 6144  # of the window that a blind estimate chooses its regions from
@@ -103,7 +105,7 @@ def find_band(source: Source, sample: Sample, encoding: Encoding) -> Band:
     """The band that a sample was taken from, with its units."""
     check_choice("encoding", encoding, ("linear", "srgb"))
     values = sample.values[0] if len(sample.values) == 1 else np.concatenate(sample.values, 1)
-    if source.channels in (1, 3) and np.isnan(values).all():
+    if len(source.groups) == 1 and np.isnan(values).all():
         raise ValueError("every pixel is missing: NaN, Inf, or True in the mask")
     units = Units(0.0, white(source, values)) if encoding == "srgb" else find_units(values)
     return Band(sample.windows[0].channels, units, encoding)
@@ -195,6 +197,7 @@ def find_blur(
     """One kernel for all channels and planes; or a 1 × 1 kernel and why there is no other."""
     from unblur.blind.estimate import estimate_blur
 
+    check_choice("blur", blur, BLURS)
     if size is not None:
         check_count("kernel_size", size, 1)
     groups = source.groups[:: math.ceil(len(source.groups) / _BLIND_BANDS)]
@@ -212,7 +215,7 @@ def find_blur(
     pixels /= len(groups)
     pixels, valid = fill_missing(pixels)
     observation = Observation(pixels, (NO_BLUR,) * len(pixels), valid, encoding)
-    found = estimate_blur(observation, size=size, judge=blur == "auto", progress=progress)
+    found = estimate_blur(observation, size=size, force=blur == "uniform", progress=progress)
     return found.kernel, found.reason
 
 
