@@ -82,7 +82,7 @@ def _without_background(taps: Floats) -> tuple[Floats, float]:
         raise ValueError("the kernel is dark on a light ground; invert it")
     doubt = 4 * noise / np.sqrt(len(middles))
     slope = abs(np.median(middles) - level)
-    if peak <= 10 * noise or slope > min(0.2 * abs(level), 0.05 * peak) + min(doubt, 0.03 * peak):
+    if peak <= 10 * noise or slope > min(0.2 * abs(level), 0.03 * peak) + min(doubt, 0.02 * peak):
         return taps, 0.0
     if abs(level) <= 4 * noise / np.sqrt(len(corners)) or abs(level) < 0.05 * abs(taps.mean()):
         return taps, 0.0
