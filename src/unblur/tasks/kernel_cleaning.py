@@ -21,7 +21,7 @@ class CleanKernel(NamedTuple):
 
 
 def clean_kernel(kernel: ArrayLike) -> CleanKernel:
-    taps = as_numbers(kernel, "kernel").astype(np.float64)
+    taps: Floats = as_numbers(kernel, "kernel").astype(np.float64)
     if taps.ndim == 1:
         raise ValueError("the kernel is one-dimensional; give kernel[None, :] or kernel[:, None]")
     if taps.ndim != 2 or not taps.size:
@@ -67,7 +67,7 @@ def _without_background(taps: Floats) -> tuple[Floats, float]:
     the corners. A box has no spot above its level. A level that holds under a twentieth of the
     light stays, since faint diffraction rings look the same.
     """
-    if min(taps.shape) < 7:
+    if min(taps.shape) < 9:
         return taps, 0.0
     down = np.abs(np.linspace(-1, 1, taps.shape[0]))[:, None]
     across = np.abs(np.linspace(-1, 1, taps.shape[1]))

@@ -64,10 +64,11 @@ class VaryingBlur:
         """
         if not np.iterable(grid) or not all(map(np.iterable, grid)):
             raise ValueError("the grid must be rows of kernels")
-        if len({len(row) for row in grid}) != 1:
+        rows = [list(row) for row in grid]
+        if len(set(map(len, rows))) != 1:
             raise ValueError("each row of the grid must have the same number of kernels")
-        kernels = [kernel for row in grid for kernel in row]
-        return cls(kernels, np.eye(len(kernels)).reshape(len(kernels), len(grid), len(grid[0])))
+        kernels = [kernel for row in rows for kernel in row]
+        return cls(kernels, np.eye(len(kernels)).reshape(len(kernels), len(rows), len(rows[0])))
 
     def __repr__(self) -> str:
         count, rows, columns = self.kernels.shape
