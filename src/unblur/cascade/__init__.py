@@ -1,0 +1,1 @@
+"""The learned cascade: small networks between data steps in the Fourier domain."""

@@ -1,0 +1,184 @@
+"""The default method: restore a picture with the trained cascade."""
+
+import math
+import os
+from typing import NamedTuple
+
+import numpy as np
+import scipy.fft
+
+from unblur.cascade import frames, stages
+from unblur.cascade.data_step import DataStep, Problem, stabilise, unstabilise
+from unblur.cascade.model import Model, load
+from unblur.cascade.sensor import measure_noise
+from unblur.core.arrays import Floats
+from unblur.core.encoding import to_light, to_srgb
+from unblur.core.noise import Noise
+from unblur.core.observation import Blur, Observation, Restoration
+from unblur.core.progress import Progress, portion, silent
+
+__all__ = ["measure_noise", "restore"]
+
+_MARGIN = 4
+_DOUBT = 0.6
+_PHOTOGRAPH_STD = 1.0 / 255
+_STRONGEST_BEND = 100.0
+
+
+class _Response(NamedTuple):
+    """How pixel values become the cascade's light, and the noise once that is stabilised."""
+
+    srgb: bool
+    offset: float
+    scale: float
+    bend: float | None
+    std: float
+
+    def light(self, values: Floats) -> Floats:
+        return ((to_light(values) if self.srgb else values) - self.offset) * self.scale
+
+    def values(self, stabilised: Floats) -> Floats:
+        light = unstabilise(stabilised, self.bend) / self.scale + self.offset
+        return to_srgb(light) if self.srgb else light
+
+
+def restore(
+    observation: Observation,
+    noise: Noise | None,
+    *,
+    model: str | os.PathLike[str] | None = None,
+    strength: float = 1.0,
+    uncertainty: bool = False,
+    estimated: bool = False,
+    progress: Progress = silent,
+) -> Restoration:
+    """Undo the blur and the noise; `noise=None` measures it.
+
+    `model` is a file that `unblur train network` wrote. `strength` multiplies the noise level
+    that the networks are told. `estimated` says that the kernel was found from the picture, so
+    that it is not taken at its word.
+    """
+    cascade = load(model)
+    noise = noise or measure_noise(observation)
+    blurs = observation.blurs
+    joint = len(blurs) == 3 and all(_same(blurs[0], blur) for blur in blurs[1:])
+    groups = [slice(0, 3)] if joint else [slice(c, c + 1) for c in range(len(blurs))]
+    image = np.empty_like(observation.pixels)
+    std = np.empty_like(image) if uncertainty else None
+    for index, group in enumerate(groups):
+        valid = None if observation.valid is None else observation.valid[group]
+        part = Observation(observation.pixels[group], blurs[group], valid, observation.encoding)
+        report = portion(progress, index / len(groups), (index + 1) / len(groups))
+        image[group], spread = _restore_together(
+            cascade, part, noise, strength, _DOUBT * estimated, uncertainty, report
+        )
+        if std is not None:
+            std[group] = spread
+    return Restoration(image, noise, std)
+
+
+def _restore_together(
+    model: Model,
+    observation: Observation,
+    noise: Noise,
+    strength: float,
+    doubt: float,
+    uncertainty: bool,
+    progress: Progress,
+) -> tuple[Floats, Floats | None]:
+    """The image and its standard deviation, for one channel or three with the same blur."""
+    channels = len(observation.pixels)
+    widest = min(observation.blurs[0].kernels, key=lambda kernel: np.sum(kernel**2))
+    blurred = bool(widest.max() < 1 - 1e-6)
+    response = _response(observation, noise, strength, blurred)
+    traits = stages.describe(
+        widest,
+        response.std,
+        channels=channels,
+        bend=response.bend or 0,
+        photograph=response.srgb or noise.compressed,
+        correlation=0 if response.srgb or noise.compressed else noise.correlation,
+        doubt=doubt * blurred,
+    )
+    problem, inside = _pose(observation, noise, response, traits, blurred)
+    count = len(model.weights["settings"])
+    for index, last in enumerate(stages.run(DataStep(problem), model.weights, model.stage)):
+        estimate = last.estimate[inside]
+        progress((index + 1) / count)
+    if not uncertainty:
+        return response.values(estimate), None
+    spread = last.unit.item() * np.exp(model.spread(last.features, channels)[inside])
+    above, below = response.values(estimate + spread), response.values(estimate - spread)
+    return response.values(estimate), (above - below) / 2
+
+
+def _response(observation: Observation, noise: Noise, strength: float, blurred: bool) -> _Response:
+    factor = strength * (noise.shared if len(observation.pixels) == 3 else 1)
+    if observation.encoding == "srgb" and blurred:
+        bend = frames.PHOTOGRAPH_BEND
+        std = max(factor * noise.std, strength * _PHOTOGRAPH_STD * noise.compressed, 0.5 / 255)
+        return _Response(True, 0.0, frames.white(bend), bend, std)
+    if noise.growth:
+        level, variance, gain = noise.growth
+        # Solve bend · white(bend) = gain / variance, so that the picture still spans about 0..1.
+        bend = float(np.clip(2 * math.sqrt(1 + gain / variance) - 2, 2, _STRONGEST_BEND))
+        variance = max(variance, gain / (bend * frames.white(bend)))
+        scale = gain / (variance * bend)
+        return _Response(False, level, scale, bend, max(factor * scale * math.sqrt(variance), 1e-3))
+    # A change of scale brings the noise into the range that the networks know.
+    least, most, boost = (1.5e-3, 0.12, 3) if blurred else (4e-3, 0.35, 1000)
+    std = max(factor * noise.std, least / boost)
+    scale = float(np.clip(std, least, most)) / std
+    return _Response(False, 0.0, scale, None, std * scale)
+
+
+def _pose(
+    observation: Observation, noise: Noise, response: _Response, traits: Floats, blurred: bool
+) -> tuple[Problem, tuple[int | slice, ...]]:
+    """The problem on a frame with room for the light from beyond the edge, and the picture's place."""
+    pixels, blur = observation.pixels, observation.blurs[0]
+    margins, frame = [(0, 0)], []
+    for size, side in zip(pixels.shape[1:], blur.kernels.shape[1:], strict=True):
+        before = side // 2 + _MARGIN
+        # The networks work on cells of four pixels; every tile must see the same ones.
+        before += -before % 4
+        frame.append(4 * scipy.fft.next_fast_len(math.ceil((size + side + 2 * _MARGIN) / 4)))
+        margins.append((before, frame[-1] - size - before))
+    inside = (0, *(slice(a, a + n) for (a, _), n in zip(margins, pixels.shape, strict=True)))
+
+    light = response.light(pixels)
+    if response.srgb:
+        bright, dark = pixels >= frames.PHOTOGRAPH_CLIP, np.False_
+        bright &= pixels <= 1
+    else:
+        bright, dark = pixels == noise.ceiling, pixels == noise.floor
+        if response.bend is None:
+            excess = np.float32(frames.CLIPPED_EXCESS * noise.std * response.scale)
+            light = light + excess * bright - excess * dark
+    missing = np.False_ if observation.valid is None else ~observation.valid
+
+    def framed(planes: Floats, beyond: float) -> Floats:
+        if blurred:
+            return np.pad(planes, margins, constant_values=beyond)[None]
+        return np.pad(planes, margins, "symmetric")[None]
+
+    filled = np.pad(stabilise(light, response.bend), margins, "edge" if blurred else "symmetric")
+    shares = None if blur.weights is None else np.pad(blur.weights, margins, "edge")[:, None, None]
+    problem = Problem(
+        filled[None],
+        framed(np.where(dark | missing, -np.inf, light), -np.inf),
+        framed(np.where(bright | missing, np.inf, light), np.inf),
+        np.stack([frames.transfer(kernel, tuple(frame)) for kernel in blur.kernels])[:, None, None],
+        shares,
+        np.full((1, 1, 1, 1), traits[7] / 1.5, np.float32),
+        response.bend,
+        traits[None],
+    )
+    return problem, inside
+
+
+def _same(first: Blur, second: Blur) -> bool:
+    return first is second or all(
+        np.array_equal(a, b)
+        for a, b in zip(vars(first).values(), vars(second).values(), strict=True)
+    )

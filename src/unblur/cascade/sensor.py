@@ -1,0 +1,155 @@
+"""Measure the noise of a whole picture: its level, growth and correlation, and where it clips."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import replace
+from functools import cache
+
+import numpy as np
+import scipy.linalg
+
+from unblur.cascade.frames import PHOTOGRAPH_CLIP
+from unblur.core import kernels
+from unblur.core.arrays import Floats
+from unblur.core.noise import Blocks, Growth, Noise, cosines, estimate_std, white_variance
+from unblur.core.observation import Observation
+
+_ENOUGH_BLOCKS = 400
+_BAND_EDGES = (0.33, 0.47, 0.65, 0.87, 2.0)
+_CORRELATIONS = np.arange(0.4, 1.31, 0.025)
+
+
+def measure_noise(*observations: Observation, std: float | None = None) -> Noise:
+    """The noise of one picture, or of several pieces of one. A known `std` is taken as white."""
+    pieces = [
+        each.pixels if each.valid is None else np.where(each.valid, each.pixels, np.nan)
+        for each in observations
+    ]
+    photograph = observations[0].encoding == "srgb"
+    floor, ceiling = _pile_up(pieces, -1), _pile_up(pieces, 1)
+    top = min(ceiling, PHOTOGRAPH_CLIP) if photograph else ceiling
+    unclipped = [np.where((piece > floor) & (piece < top), piece, np.nan) for piece in pieces]
+    blocks = Blocks.cut(unclipped)
+    if blocks.means.size < _ENOUGH_BLOCKS:
+        unclipped, blocks = pieces, Blocks.cut(pieces)
+
+    if std is not None:
+        noise = Noise(std)
+    elif not blocks.means.size:
+        noise = Noise(estimate_std(observations[0].pixels))
+    else:
+        noise = _level(blocks, photograph)
+        if len(pieces[0]) == 3:
+            grey = Blocks.cut([piece.sum(0, keepdims=True) / math.sqrt(3) for piece in unclipped])
+            shared = _level(grey, photograph).std / max(noise.std, 1e-12)
+            noise = replace(noise, shared=min(shared, math.sqrt(3)) if shared > 1.2 else 1.0)
+    if photograph:
+        return replace(noise, floor=floor, ceiling=ceiling)
+
+    if std is None and not noise.correlation:
+        # Zero is a common count of photons, not a clipped one.
+        counted = blocks
+        if floor > -math.inf:
+            counted = Blocks.cut([np.where(piece < top, piece, np.nan) for piece in pieces])
+        if growth := _growth(counted):
+            lit = np.maximum(counted.means - growth.level, 0).mean()
+            noise = replace(
+                noise, std=math.sqrt(growth.variance + growth.gain * lit), growth=growth
+            )
+            floor, blocks = -math.inf, counted
+    return replace(noise, floor=floor, ceiling=ceiling, sky=_sky(blocks, noise))
+
+
+def _pile_up(pieces: Sequence[Floats], sign: int) -> float:
+    """The highest (or, with sign −1, lowest) value if pixels pile up there, else infinity."""
+    values = sign * np.concatenate([piece.ravel() for piece in pieces])
+    extreme = np.fmax.reduce(values)
+    at_extreme = values == extreme
+    count = np.count_nonzero(at_extreme)
+    if count >= 4:
+        values[at_extreme] = -np.inf
+        if count > 1.5 * np.count_nonzero(values == np.fmax.reduce(values)):
+            return sign * float(extreme)
+    return sign * math.inf
+
+
+def _level(blocks: Blocks, photograph: bool) -> Noise:
+    """White noise, unless the flattest blocks show a falling spectrum that is the same in all."""
+    white = Noise(math.sqrt(white_variance(*blocks.coarse_and_fine())))
+    if blocks.means.size < _ENOUGH_BLOCKS or blocks.power.shape[1] < 64:
+        return white
+    radius = np.hypot(*blocks.frequencies)
+    bands = np.digitize(radius, _BAND_EDGES) == np.arange(1, len(_BAND_EDGES))[:, None]
+    bands &= blocks.frequencies.min(0) > 0
+    # Coefficients of unlike parity are uncorrelated in any stationary noise.
+    odd = np.rint(8 * blocks.frequencies.sum(0)) % 2 == 1
+    spectrum = np.zeros(64)
+    for judges in (odd, ~odd):
+        busyness = blocks.average(judges & (radius > 0.2))
+        flat = blocks.only(busyness <= np.quantile(busyness, 0.25 if photograph else 0.1))
+        spectrum[~judges] = flat.power.mean(0)[~judges]
+    levels = bands @ spectrum / bands.sum(1) + 1e-30
+    if levels[2] < 1.6 * levels[3] and (photograph or levels[1] < 8 * levels[3]):
+        return white
+    low, middle = np.quantile(blocks.average(bands[1] | bands[2]), [0.03, 0.25])
+    if not photograph and (levels[1] < 3 * levels[3] or middle > 2.3 * low):
+        return white
+
+    # Fit smoothed noise plus a white rest, such as rounding leaves, to the bands' logarithms.
+    rests = np.geomspace(1e-5, 0.3, 20)[:, None, None]
+    misfit = np.log(levels / (_smoothed_spectra() @ bands.T / bands.sum(1) + rests))
+    rest, width = np.unravel_index(misfit.var(2).argmin(), misfit.shape[:2])
+    variance = np.exp(misfit[rest, width].mean()) * (1 + rests[rest].item())
+    return Noise(
+        math.sqrt(variance), correlation=float(_CORRELATIONS[width]), compressed=photograph
+    )
+
+
+@cache
+def _smoothed_spectra() -> Floats:
+    """For each correlation, the power of unit noise in the coefficients of a block."""
+    spectra = []
+    for width in _CORRELATIONS:
+        profile = np.pad(kernels.gaussian(width).sum(0), 4)
+        covariance = np.correlate(profile, profile, "full")[profile.size - 1 :][:8]
+        line = np.diag(cosines(8) @ scipy.linalg.toeplitz(covariance) @ cosines(8).T)
+        spectra.append(np.outer(line, line).ravel() / covariance[0] ** 2)
+    return np.array(spectra)
+
+
+def _growth(blocks: Blocks) -> Growth | None:
+    """A rising line through the variances at each brightness, if it fits far better than a flat one."""
+    if blocks.means.size < _ENOUGH_BLOCKS:
+        return None
+    order = np.argsort(blocks.means)
+    means, (coarse, fine) = blocks.means[order], (part[order] for part in blocks.coarse_and_fine())
+    # The bins get smaller towards the top, where a picture of stars has its few bright blocks.
+    edges = (
+        np.array([0, 0.03, 0.1, 0.22, 0.36, 0.5, 0.64, 0.78, 0.9, 0.96, 0.99, 1]) * order.size
+    ).astype(int)
+    bins = [slice(a, b) for a, b in zip(edges, edges[1:], strict=False) if b - a >= 40]
+    level = np.array([np.median(means[b]) for b in bins], np.float64)
+    variance = np.array([white_variance(coarse[b], fine[b]) for b in bins])
+    above = level - level[0]
+    if len(bins) < 4 or above[-1] <= 0 or variance.min() <= 0:
+        return None
+    slopes = np.append(0, np.geomspace(0.05, 3000, 120))[:, None] / above[-1]
+    ratios = np.log(variance / (1 + slopes * above))
+    centres = np.median(ratios, axis=1)
+    misfit = np.minimum(np.abs(ratios - centres[:, None]), 0.7).mean(1)
+    best = misfit.argmin()
+    slope, base = float(slopes[best, 0]), float(np.exp(centres[best]))
+    if slope * above[-1] < 0.8 or misfit[best] > min(0.6 * misfit[0], 0.2):
+        return None
+    # The line goes on below the darkest bin, as far as the darkest block or nearly to zero.
+    lower = min(float(level[0] - means[0]), 0.8 / slope)
+    return Growth(float(level[0]) - lower, base * (1 - slope * lower), base * slope)
+
+
+def _sky(blocks: Blocks, noise: Noise) -> float | None:
+    """The median level, if half of the picture is no brighter than its darkest part but for noise."""
+    if blocks.means.size < _ENOUGH_BLOCKS:
+        return None
+    darkest, median = np.quantile(blocks.means, [0.002, 0.5])
+    std = math.sqrt(noise.growth.variance) if noise.growth else noise.std
+    return float(median) if median - darkest < 1.5 * std else None

@@ -1,0 +1,53 @@
+"""Random kernels to train on, and the mistakes that estimates of them make."""
+
+import numpy as np
+from scipy import ndimage, signal
+
+from unblur.core import kernels
+from unblur.core.arrays import Floats
+
+LONGEST = 57
+
+
+def random_kernel(rng: np.random.Generator) -> Floats:
+    """A shake, line, disk or Gaussian, often softened as a lens would."""
+    kind = rng.random()
+    if kind < 0.72:
+        size = rng.integers(9, 32) if rng.random() < 0.8 else rng.integers(3, LONGEST - 6)
+        kernel = kernels.shake(int(size), rng)
+    elif kind < 0.81:
+        angle = rng.uniform(0, 180) if rng.random() < 0.8 else 90 * rng.integers(2)
+        kernel = kernels.motion(rng.uniform(2, 30), angle)
+    elif kind < 0.89:
+        kernel = kernels.disk(np.exp(rng.uniform(0, 2.2)))
+    else:
+        return kernels.gaussian(np.exp(rng.uniform(-0.7, 1.2)))
+    if rng.random() < 0.5:
+        kernel = signal.convolve2d(kernel, kernels.gaussian(rng.uniform(0.25, 0.65)))
+    return kernel
+
+
+def misjudge(kernel: Floats, doubt: float, rng: np.random.Generator) -> Floats:
+    """The kernel as an estimate might have it: bent, uneven, softened, pruned and speckled."""
+    guess = np.pad(kernel, 3)
+    amounts = doubt * rng.random(5)
+    warp = np.eye(2) + 0.1 * amounts[0] * rng.standard_normal((2, 2))
+    centre = np.array(guess.shape) // 2
+    guess = ndimage.affine_transform(guess, warp, centre - warp @ centre, order=1)
+    guess = ndimage.gaussian_filter(guess, 0.85 * np.sqrt(amounts[1]))
+    unevenness = ndimage.gaussian_filter(rng.standard_normal(guess.shape), rng.uniform(0.4, 2))
+    guess *= np.exp(0.4 * amounts[2] * unevenness / unevenness.std())
+    speckle = ndimage.gaussian_filter(rng.standard_normal(guess.shape), 0.7)
+    near = ndimage.maximum_filter(guess, 5) > 0.01 * guess.max()
+    guess += 0.12 * amounts[3] * guess.max() * speckle * near
+    guess[guess < 0.1 * amounts[4] * guess.max()] = 0
+    guess /= guess.sum()
+    # A shift is no mistake, and training against one would only teach the networks to blur.
+    likeness = signal.fftconvolve(np.pad(kernel, 3), guess[::-1, ::-1], "same")
+    around = ndimage.gaussian_filter(likeness, 1)[tuple(slice(c - 1, c + 2) for c in centre)]
+    shift = [
+        np.clip((line[2] - line[0]) / max(4 * line[1] - 2 * line[0] - 2 * line[2], 1e-9), -1, 1)
+        for line in (around[:, 1], around[1])
+    ]
+    guess = np.maximum(ndimage.shift(guess, shift, order=3), 0)
+    return guess / guess.sum()

@@ -1,0 +1,256 @@
+"""Batches of degraded scenes with their answers.
+
+Scenes are blurred on a periodic frame, so that every pixel teaches whatever the kernel's size.
+Some have their margins hidden, which is what a real picture's edge looks like to the cascade.
+"""
+
+import io
+from collections.abc import Sequence
+from functools import cache
+from typing import NamedTuple
+
+import numpy as np
+import scipy.fft
+from PIL import Image
+from scipy import ndimage
+
+from unblur.cascade import frames
+from unblur.cascade.data_step import Problem, stabilise
+from unblur.cascade.stages import describe
+from unblur.core.arrays import Floats
+from unblur.core.encoding import to_light, to_srgb
+from unblur.training.blurs import misjudge, random_kernel
+from unblur.training.scenes import Scenes
+
+SIDE = 80
+_KERNELS = 6000
+
+
+class Kind(NamedTuple):
+    """What the examples of one batch have in common. `sensor` is plain, photons or camera."""
+
+    channels: int
+    sensor: str
+
+
+MIX = {
+    Kind(1, "plain"): 0.53,
+    Kind(3, "plain"): 0.17,
+    Kind(3, "camera"): 0.20,
+    Kind(1, "camera"): 0.04,
+    Kind(1, "photons"): 0.05,
+    Kind(3, "photons"): 0.01,
+}
+
+
+class Batch(NamedTuple):
+    """Errors count by `weight`, and not where both `sharp` and the estimate exceed `ceiling`."""
+
+    problem: Problem
+    sharp: Floats
+    weight: Floats
+    ceiling: Floats
+
+
+class _Exposure(NamedTuple):
+    sharp: Floats
+    light: Floats
+    std: float
+    too_bright: Floats | bool = False
+    too_dark: Floats | bool = False
+    bend: float = 0.0
+    correlation: float = 0.0
+    photograph: bool = False
+
+
+class Examples:
+    """An endless supply of batches made from `pictures`."""
+
+    def __init__(self, pictures: Sequence[Floats], rng: np.random.Generator) -> None:
+        self._rng = rng
+        self._scenes = Scenes(pictures, SIDE, rng)
+        self._blur = cache(self._make_blur)
+
+    def batch(self, size: int, kind: Kind | None = None) -> Batch:
+        kind = kind or list(MIX)[self._rng.choice(len(MIX), p=list(MIX.values()))]
+        framed = self._rng.random() < 0.4
+        columns = zip(*(self._example(kind, framed) for _ in range(size)), strict=True)
+        filled, lower, upper, transfer, traits, sharp, weight, numbers = map(np.stack, columns)
+        correlation, bend, ceiling = numbers.T[..., None, None, None]
+        bend = None if kind.sensor == "plain" else bend
+        problem = Problem(
+            filled, lower, upper, transfer[None, :, None], None, correlation, bend, traits
+        )
+        return Batch(problem, sharp, weight, ceiling)
+
+    def _make_blur(self, index: int, doubtful: bool) -> tuple[Floats, Floats, float]:
+        """The true kernel, the one that the cascade is given, and how far to doubt that."""
+        kernel = random_kernel(self._rng).astype(np.float32)
+        if not doubtful:
+            return kernel, kernel, 0.0
+        doubt = self._rng.uniform(0.1, 1)
+        return kernel, misjudge(kernel, doubt, self._rng).astype(np.float32), doubt
+
+    def _example(self, kind: Kind, framed: bool) -> tuple[Floats, ...]:
+        rng = self._rng
+        camera = kind.sensor == "camera"
+        if not camera and rng.random() < 0.33:
+            kernel = given = np.ones((1, 1), np.float32)
+            doubt = 0.0
+        else:
+            doubtful = rng.random() < (0.5 if camera else 0.22)
+            kernel, given, doubt = self._blur(int(rng.integers(_KERNELS)), doubtful)
+        transfer = frames.transfer(kernel, (SIDE, SIDE))
+        expose = {"plain": self._plain, "photons": self._photons, "camera": self._camera}
+        seen = expose[kind.sensor](kind.channels, transfer, kernel.size > 1)
+        light = seen.light.astype(np.float32)
+        lower = np.where(seen.too_dark, -np.inf, light)
+        upper = np.where(seen.too_bright, np.inf, light)
+        filled = stabilise(light, seen.bend)
+        weight = np.ones((1, SIDE, SIDE), np.float32)
+
+        if framed and kernel.size > 1:
+            rows, columns = (
+                min(side // 2 + rng.integers(4), 20) * (rng.random() < 0.65)
+                for side in kernel.shape
+            )
+            inside = np.s_[:, rows : SIDE - rows, columns : SIDE - columns]
+            margins = ((0, 0), (rows, rows), (columns, columns))
+            filled = np.pad(filled[inside], margins, "edge")
+            weight = np.pad(weight[inside], margins)
+        missing = weight == 0
+        if framed and rng.random() < 0.08:
+            field = ndimage.gaussian_filter(rng.standard_normal((SIDE, SIDE)), rng.uniform(0, 2.5))
+            holes = field > rng.uniform(1, 2.5) * field.std()
+            near = ndimage.gaussian_filter(
+                np.vstack([filled, [np.ones_like(holes)]]) * ~holes, (0, 3, 3)
+            )
+            filled = np.where(holes, near[:-1] / (near[-1] + 1e-9), filled)
+            missing = missing | holes
+            weight = np.where(holes, 0.2 * weight, weight)
+        lower, upper = np.where(missing, -np.inf, lower), np.where(missing, np.inf, upper)
+
+        traits = describe(
+            given,
+            seen.std * np.exp(rng.normal(0, 0.25 if seen.photograph else 0.03)),
+            channels=kind.channels,
+            bend=seen.bend,
+            photograph=seen.photograph,
+            correlation=seen.correlation,
+            doubt=doubt,
+        )
+        if doubt:
+            transfer = frames.transfer(given, (SIDE, SIDE))
+        numbers = np.array([seen.correlation, seen.bend, 1.0 if camera else 1e9], np.float32)
+        sharp = stabilise(seen.sharp.astype(np.float32), seen.bend)
+        return filled.astype(np.float32), lower, upper, transfer, traits, sharp, weight, numbers
+
+    def _plain(self, channels: int, transfer: Floats, blurred: bool) -> _Exposure:
+        """Gaussian noise, sometimes correlated, clipped or compressed."""
+        rng = self._rng
+        sharp = self._scenes.picture(channels, rng) * np.float32(rng.uniform(0.9, 1.25))
+        usual, rare = ((1.8, 18), (0.25, 50)) if blurred else ((10, 65), (0.5, 130))
+        std = self._log_uniform(*(usual if rng.random() < 0.75 else rare)) / 255
+        special = rng.random()
+        if special < 0.025:
+            sharp = self._scenes.sky(channels, rng)
+        elif special < 0.035:
+            sharp = ndimage.gaussian_filter(sharp, (0, 2, 2)) * np.float32(rng.random() ** 2)
+        clean = _convolve(sharp, transfer)
+        if special > (0.9 if channels == 3 else 0.98) and not blurred:
+            sharp = np.clip(sharp, 0, 1)
+            grain, _ = self._grain(sharp.shape, 0.6)
+            light = self._compress(sharp + 0.4 * std * grain)
+            return _Exposure(sharp, light, _spread(light - sharp), photograph=True)
+        grain, correlation = self._grain(sharp.shape, 0.07)
+        light = clean + std * grain
+        if not 0.035 < special < 0.15:
+            return _Exposure(sharp, light, std, correlation=correlation)
+        top, excess = sharp.max() * rng.uniform(0.8, 1), frames.CLIPPED_EXCESS * std
+        bright, dark = light >= top, light <= 0
+        light = np.where(bright, top + excess, np.where(dark, -excess, light))
+        return _Exposure(sharp, light, std, bright, dark, correlation=correlation)
+
+    def _photons(self, channels: int, transfer: Floats, blurred: bool) -> _Exposure:
+        """Shot noise and read noise on a linear sensor that may saturate."""
+        rng = self._rng
+        bend = self._log_uniform(2, 100)
+        std = self._log_uniform(0.002, 0.2)
+        if rng.random() < 0.45:
+            sharp = self._scenes.sky(channels, rng) * frames.white(bend)
+        else:
+            sharp = self._scenes.picture(channels, rng) ** rng.uniform(1, 2.2)
+            sharp = self._lit(sharp) * frames.white(bend)
+        clean = np.maximum(_convolve(sharp, transfer), 0)
+        photon = std**2 * bend
+        light = photon * rng.poisson(clean / photon) + std * self._grain(clean.shape, 0)[0]
+        top = frames.white(bend) * rng.uniform(1, 3) if rng.random() < 0.3 else np.inf
+        return _Exposure(sharp, np.minimum(light, top), std, light >= top, bend=bend)
+
+    def _camera(self, channels: int, transfer: Floats, blurred: bool) -> _Exposure:
+        """Blur in light, shot noise, blown highlights, the sRGB curve and mostly JPEG."""
+        rng = self._rng
+        bend, white = frames.PHOTOGRAPH_BEND, frames.white(frames.PHOTOGRAPH_BEND)
+        sharp = self._lit(to_light(self._scenes.picture(channels, rng)))
+        clean = np.maximum(_convolve(sharp, transfer), 0)
+        gain = self._log_uniform(2e-5, 4e-4 if rng.random() < 0.8 else 5e-3)
+        spread = np.sqrt(gain * (clean + self._log_uniform(0.002, 0.03)))
+        value = self._compress(to_srgb(clean + spread * self._grain(clean.shape, 0.25)[0]))
+        bright = value >= frames.PHOTOGRAPH_CLIP
+        std = _spread((value - to_srgb(np.minimum(clean, 1))), ~bright.all(0))
+        return _Exposure(
+            white * sharp, white * to_light(value), std, bright, bend=bend, photograph=True
+        )
+
+    def _lit(self, light: Floats) -> Floats:
+        """Give highlights back the brightness that the photograph clipped, and add some lamps."""
+        rng = self._rng
+        if rng.random() < 0.3:
+            light = light * np.float32(rng.uniform(1, 1.6))
+        if rng.random() < 0.8:
+            knee, peak = rng.uniform(0.8, 0.97), self._log_uniform(1.5, 7)
+            light = light * (1 + (peak - 1) * np.clip((light - knee) / (1 - knee), 0, 1))
+        if rng.random() < 0.1:
+            light = light * np.float32(rng.uniform(0.1, 1))
+            rows, columns = np.ogrid[:SIDE, :SIDE]
+            for row, column in rng.uniform(0, SIDE, (rng.integers(1, 5), 2)):
+                lamp = np.hypot(rows - row, columns - column) < rng.uniform(0.8, 4)
+                light[:, lamp] = self._log_uniform(2, 30) * rng.uniform(0.5, 1, (len(light), 1))
+        return light
+
+    def _grain(self, shape: tuple[int, ...], chance: float) -> tuple[Floats, float]:
+        """Noise of unit variance and the width of its correlation, which it has by `chance`."""
+        grain = self._rng.standard_normal(shape, np.float32)
+        if self._rng.random() >= chance:
+            return grain, 0.0
+        correlation = self._rng.uniform(0.35, 1.2)
+        grain = ndimage.gaussian_filter(grain, (0, correlation, correlation), mode="wrap")
+        return grain / grain.std(), correlation
+
+    def _compress(self, value: Floats) -> Floats:
+        """sRGB values as they come back from an 8-bit file."""
+        rng = self._rng
+        levels = np.rint(255 * np.clip(np.moveaxis(value, 0, 2), 0, 1)).astype(np.uint8)
+        if rng.random() < 0.88:
+            file = io.BytesIO()
+            quality = int(rng.integers(85, 97) if rng.random() < 0.75 else rng.integers(65, 100))
+            sampling = int(rng.choice([2, 2, 2, 2, 1, 0]))
+            top, left = rng.integers(16, size=2)
+            moved = np.pad(levels, ((top, 0), (left, 0), (0, 0)), "edge").squeeze()
+            Image.fromarray(moved).save(file, "JPEG", quality=quality, subsampling=sampling)
+            levels = np.atleast_3d(np.asarray(Image.open(file)))[top:, left:]
+        return np.moveaxis(levels, 2, 0) / np.float32(255)
+
+    def _log_uniform(self, low: float, high: float) -> float:
+        return float(np.exp(self._rng.uniform(np.log(low), np.log(high))))
+
+
+def _convolve(planes: Floats, transfer: Floats) -> Floats:
+    return scipy.fft.irfft2(scipy.fft.rfft2(planes) * transfer)
+
+
+def _spread(error: Floats, counted: Floats | bool = True) -> float:
+    """The noise level of the brightness, as that of white noise in each channel."""
+    squares = len(error) * np.mean(error, axis=0) ** 2
+    counted = np.broadcast_to(counted, squares.shape)
+    return max(float(np.sqrt(squares[counted].sum() / max(counted.sum(), 1))), 0.5 / 255)

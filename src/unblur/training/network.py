@@ -1,0 +1,148 @@
+"""Train the cascade for a given time, from nothing or from a model, and resume after a stop."""
+
+import time
+from collections.abc import Callable, Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from unblur.cascade import archive
+from unblur.cascade.data_step import DataStep, Problem
+from unblur.cascade.stages import Step, run
+from unblur.core.arrays import Floats
+from unblur.core.progress import Progress, silent
+from unblur.training import layers
+from unblur.training.examples import Batch, Examples
+from unblur.training.optimiser import Optimiser
+
+_CHECKPOINT_SECONDS = 60
+_WARM_UP_STEPS = 100
+_FINE_TUNING_PACE = 0.3
+_COVERED, _COVERING_STDS = 0.9, 1.645
+
+
+class Trainer:
+    """The weights in training, and how far they have come."""
+
+    def __init__(self, start: Mapping[str, Floats] | None, device: str, seed: int) -> None:
+        self.device = torch.device(device)
+        first = start or layers.initial_weights(torch.Generator().manual_seed(seed))
+        self.weights = {
+            name: torch.as_tensor(value).to(self.device, torch.float32, copy=True).requires_grad_()
+            for name, value in first.items()
+        }
+        self.dtype = _fast_type(self.device)
+        self.steps, self.seconds = 0, 0.0
+        self._pace = _FINE_TUNING_PACE if start else 1.0
+        self._optimiser = Optimiser(self.weights, self.dtype)
+
+    def predict(self, problem: Problem) -> list[Step]:
+        """The estimate after each stage."""
+        stages = layers.unstack(self.weights, "stage", self.dtype)
+        problem = Problem(*(self._tensor(part) for part in vars(problem).values()))
+        return list(run(DataStep(problem), self.weights, lambda i, *a: layers.stage(stages[i], *a)))
+
+    def learn(self, batch: Batch, done: float) -> float:
+        """One step, when the fraction `done` of training is over. Returns the batch's PSNR."""
+        *earlier, last = self.predict(batch.problem)
+        sharp, weight, ceiling, traits = map(self._tensor, (*batch[1:], batch.problem.traits))
+        blown, sharp = sharp >= ceiling, torch.minimum(sharp, ceiling)
+        weight = weight / weight.mean((1, 2, 3), keepdim=True)
+        # Above white, errors count in proportion, or one star would outweigh its whole sky.
+        relative = weight / sharp.clamp(min=1) ** 2
+        # A picture's PSNR is set by its busy parts, so an easy crop may not gain without limit.
+        floor = (0.01 + 0.06 * traits[:, 1]) * last.unit.flatten() ** 2
+
+        def error(step: Step) -> Tensor:
+            return torch.where(blown & (step.estimate > ceiling), 0, step.estimate - sharp)
+
+        def cost(step: Step) -> Tensor:
+            return ((error(step) ** 2 * relative).mean((1, 2, 3)) + floor).log().mean()
+
+        loss = cost(last)
+        score = -10 / np.log(10) * loss.item()
+        if done < 0.3:
+            loss = loss + 0.15 * (0.3 - done) * cost(earlier[self.steps % len(earlier)])
+        loss.backward()
+        size = torch.nn.utils.clip_grad_norm_(self.weights.values(), 0.5)
+        if self.steps % (3 if done > 0.8 else 12) == 0:
+            self._spread_loss(last, error(last).detach(), weight * ~blown).backward()
+        self.steps += 1
+        if size.isfinite():
+            self._optimiser.step(
+                self._pace * min(self.steps / _WARM_UP_STEPS, 1, (1 - done) / 0.85)
+            )
+        for value in self.weights.values():
+            value.grad = None
+        return score
+
+    def arrays(self) -> dict[str, Floats]:
+        """The weights as NumPy arrays."""
+        return {name: value.detach().cpu().numpy() for name, value in self.weights.items()}
+
+    def save(self, path: Path) -> None:
+        state = {name: value.cpu().numpy() for name, value in self._optimiser.state.items()}
+        clock = np.array([self.steps, self.seconds, self._pace])
+        archive.write(path, "checkpoint", {**self.arrays(), **state, "clock": clock})
+
+    def resume(self, path: Path) -> None:
+        stored = archive.read(path, "checkpoint")
+        steps, self.seconds, self._pace = stored["clock"].tolist()
+        self.steps = int(steps)
+        for name, value in (self.weights | self._optimiser.state).items():
+            value.detach().copy_(torch.from_numpy(stored[name]))
+
+    def _spread_loss(self, last: Step, error: Tensor, weight: Tensor) -> Tensor:
+        """The quantile loss that is least when 90% of errors lie within 1.645 deviations."""
+        (weights,) = layers.unstack(self.weights, "spread", self.dtype)
+        predicted = layers.spread(weights, last.features.detach(), error.shape[1])
+        excess = (error.abs() / (_COVERING_STDS * last.unit) + 1e-6).log() - predicted
+        return (weight * torch.maximum(_COVERED * excess, (_COVERED - 1) * excess)).mean()
+
+    def _tensor(self, values: Any) -> Any:
+        return None if values is None else torch.as_tensor(values, device=self.device)
+
+
+def train(
+    trainer: Trainer,
+    pictures: Sequence[Floats],
+    checkpoint: Path,
+    *,
+    minutes: float,
+    batch: int,
+    seed: int,
+    progress: Progress = silent,
+    report: Callable[[str], None] | None = None,
+) -> None:
+    """Train until `minutes` have been spent, counting those of a `checkpoint` that exists.
+
+    The learning rate follows the clock, so training ends on time on any machine.
+    """
+    if checkpoint.exists():
+        trainer.resume(checkpoint)
+    examples = Examples(pictures, np.random.default_rng([seed, trainer.steps]))
+    began, saved = time.monotonic() - trainer.seconds, trainer.seconds
+    scores = []
+    while (done := trainer.seconds / (60 * minutes)) < 1:
+        progress(done)
+        scores.append(trainer.learn(examples.batch(batch), done))
+        trainer.seconds = time.monotonic() - began
+        if trainer.seconds - saved > _CHECKPOINT_SECONDS:
+            trainer.save(checkpoint)
+            if report:
+                report(f"step {trainer.steps}: {np.nanmean(scores):.2f} dB")
+            saved, scores = trainer.seconds, []
+    trainer.save(checkpoint)
+    progress(1.0)
+
+
+def _fast_type(device: torch.device) -> torch.dtype:
+    """bfloat16 where the hardware has it; emulating it is far slower than float32."""
+    if device.type == "cuda":
+        native = torch.cuda.is_bf16_supported(including_emulation=False)
+    else:
+        native = torch.cpu._is_avx512_bf16_supported()
+    return torch.bfloat16 if native else torch.float32
