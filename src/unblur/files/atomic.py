@@ -1,10 +1,24 @@
 """A file appears under its name whole or not at all."""
 
+import io
 import os
 import secrets
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
+
+
+class CheckedFile(io.BufferedRandom):
+    """A new file that hides its descriptor, so that every byte passes through Python.
+
+    Given the descriptor, NumPy and Pillow write from C and miss a disk that fills at the end.
+    """
+
+    def __init__(self, path: Path) -> None:
+        super().__init__(io.FileIO(os.fspath(path), "x+"))
+
+    def fileno(self) -> int:
+        raise io.UnsupportedOperation("fileno")
 
 
 @contextmanager

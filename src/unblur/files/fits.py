@@ -1,10 +1,11 @@
 """FITS, through Astropy. Rows stay in the file's order, so nothing is flipped."""
 
+import gzip
 import io
 import re
 import warnings
 from pathlib import Path
-from typing import Any
+from typing import Any, BinaryIO
 
 import numpy as np
 from astropy.io import fits
@@ -41,7 +42,7 @@ def read_fits(path: Path, hdu: int | str | None = None) -> Picture:
     return Picture(pixels, axes, encoding="linear", metadata=metadata, notes=notes)
 
 
-def write_fits(path: Path, picture: Picture, stamp: str) -> list[str]:
+def write_fits(file: BinaryIO, picture: Picture, stamp: str) -> list[str]:
     index, primary, cards = picture.metadata.get(FITS_HEADER, (0, "", ""))
     header = fits.Header.fromstring(cards)
     for key in _STALE:
@@ -63,7 +64,10 @@ def write_fits(path: Path, picture: Picture, stamp: str) -> list[str]:
         restored = (fits.ImageHDU if index else fits.PrimaryHDU)(pixels, header)
         kept = list(units)
         kept[index : index + 1] = [restored]
-        fits.HDUList(kept).writeto(path, "silentfix+ignore", overwrite=True, checksum=True)
+        contents = io.BytesIO()
+        fits.HDUList(kept).writeto(contents, "silentfix+ignore", checksum=True)
+    data = contents.getbuffer()
+    file.write(gzip.compress(data, 6, mtime=0) if file.name.lower().endswith(".gz") else data)
     return []
 
 

@@ -37,6 +37,9 @@ class Format:
         return getattr(module, f"{verb}_{self.name.lower()}")
 
 
+ANIMATED = "it is an animation; save its frames as a TIFF stack or as files"
+
+# Keys of `Picture.metadata` that only one format holds.
 SEGMENTS = "IPTC tags and comments"
 PNG_TEXT, PNG_COLOUR = "PNG text", "PNG colour space"
 HEIC_COLOUR = "HEIC colour space"

@@ -3,6 +3,7 @@
 import struct
 from dataclasses import replace
 from pathlib import Path
+from typing import BinaryIO
 
 import numpy as np
 import pillow_heif
@@ -40,7 +41,7 @@ def read_heic(path: Path) -> Picture:
     return picture
 
 
-def write_heic(path: Path, picture: Picture, stamp: str) -> list[str]:
+def write_heic(file: BinaryIO, picture: Picture, stamp: str) -> list[str]:
     samples = np.atleast_3d(picture.samples())
     mode, lost = _MODES[samples.shape[2]], []
     if samples.dtype == np.uint16:
@@ -56,10 +57,9 @@ def write_heic(path: Path, picture: Picture, stamp: str) -> list[str]:
         "xmp": metadata.get(XMP),
         "nclx_profile": metadata.get(HEIC_COLOUR),
     }
-    file = pillow_heif.from_bytes(mode, picture.size[::-1], samples.tobytes())
+    image = pillow_heif.from_bytes(mode, picture.size[::-1], samples.tobytes())
     # Tiles of 512 and 4:2:0 are what phones write, and all that some of them can show.
-    file.save(path, quality=80, tile_size=512, enc_params={"preset": "fast"}, **present(options))
+    image.save(file, quality=80, tile_size=512, enc_params={"preset": "fast"}, **present(options))
     if stamp:
-        with path.open("ab") as output:
-            output.write(struct.pack(">I4s", len(stamp) + 8, b"free") + stamp.encode())
+        file.write(struct.pack(">I4s", len(stamp) + 8, b"free") + stamp.encode())
     return lost

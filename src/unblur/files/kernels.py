@@ -18,13 +18,13 @@ from unblur.files.tables import parse_tables
 from unblur.files.writing import save
 
 VERSION = 1
-_TITLE = "unblur kernel, format {}"
+_TITLE = "kernel format {}"
 _TEXT_SUFFIXES = (".txt", ".csv", ".tsv")
 _TEXT_LIMIT = 1 << 26
 _EXACT_FORMATS = (formats.NPY, formats.TIFF, formats.FITS)
 
 
-def read_kernel(path: str | PathLike[str]) -> Floats:
+def read_kernel(path: str | PathLike[str]) -> NDArray[Any]:
     """Read a kernel, or one for each channel, in the file's own scale.
 
     Parameters
@@ -36,7 +36,8 @@ def read_kernel(path: str | PathLike[str]) -> Floats:
     Returns
     -------
     ndarray
-        (rows, columns), or (channels, rows, columns) if the file holds several that differ.
+        (rows, columns). If the file holds several that differ, (channels, rows, columns), or
+        (rows, columns, 3) for a colour picture. `deblur` takes any of these.
 
     Examples
     --------
@@ -52,7 +53,9 @@ def read_kernel(path: str | PathLike[str]) -> Floats:
         if picture is None and path.suffix.lower() == ".mat":
             picture = from_array(_from_matlab(path))
         planes = _from_text(path) if picture is None else _from_picture(picture)
-    return planes[0] if (planes == planes[0]).all() or len(planes) == 1 else planes
+    if len(planes) == 1 or (planes == planes[0]).all():
+        return planes[0]
+    return np.moveaxis(planes, 0, -1) if picture and picture.channel_axis else planes
 
 
 def write_kernel(path: str | PathLike[str], kernel: ArrayLike, *, overwrite: bool = False) -> None:
@@ -76,17 +79,22 @@ def write_kernel(path: str | PathLike[str], kernel: ArrayLike, *, overwrite: boo
     ...     unblur.read_kernel(f"{folder}/k.txt").tolist()
     [[0.25, 0.75]]
     """
-    path, values = Path(path), np.asarray(kernel, np.float64)
+    save_kernel(Path(path), kernel, overwrite)
+
+
+def save_kernel(path: Path, kernel: ArrayLike, overwrite: bool, stamp: str = "") -> None:
+    """`write_kernel`, with ASCII text that goes into the file word for word."""
+    values = np.asarray(kernel, np.float64)
     check_kernel_output(path)
     if values.ndim not in (2, 3) or not np.isfinite(values).all() or not values.max(initial=0) > 0:
         raise ValueError("a kernel is finite numbers on two or three axes, some of them positive")
-    title = _TITLE.format(VERSION)
+    title = f"{_TITLE.format(VERSION)} {stamp}".strip()
     if path.suffix.lower() in _TEXT_SUFFIXES:
         separator = {".csv": ",", ".tsv": "\t"}.get(path.suffix.lower(), " ")
         lines = [f"# {title}"]
         for number, plane in enumerate(values.reshape(-1, *values.shape[-2:]), 1):
             lines += [f"# channel {number}"] if values.ndim == 3 else []
-            lines += [separator.join(f"{tap:.9g}" for tap in row) for row in plane]
+            lines += [separator.join(repr(tap) for tap in row.tolist()) for row in plane]
         with replacing(path, overwrite) as partial:
             partial.write_text("\n".join(lines) + "\n", encoding="utf-8")
         return
@@ -139,13 +147,17 @@ def _from_matlab(path: Path) -> NDArray[Any]:
     return matrices[named[0]]
 
 
-def _from_picture(picture: Picture) -> Floats:
+def _from_picture(picture: Picture) -> NDArray[Any]:
     """(channels, rows, columns)."""
-    values = picture.pixels.astype(np.float64)
-    if picture.alpha is not None and not picture.storage.get("premultiplied"):
+    values = picture.pixels
+    if (
+        picture.alpha is not None
+        and np.ptp(picture.alpha)
+        and not picture.storage.get("premultiplied")
+    ):
         # A stroke on a transparent ground counts as far as it covers.
         cover = picture.alpha / (picture.white or 1)
-        values *= cover[..., None] if picture.channel_axis else cover
+        values = values * (cover[..., None] if picture.channel_axis else cover)
     depth = [n for axis, n in zip(picture.axes, picture.stack, strict=False) if axis != "C"]
     if np.prod(depth) > 1 or picture.others:
         raise ValueError(
@@ -153,7 +165,4 @@ def _from_picture(picture: Picture) -> Floats:
             "one by one, so give the kernel's plane of best focus"
         )
     planes = np.moveaxis(values, -1, 0) if picture.channel_axis else values
-    planes = planes.reshape(-1, *picture.size)
-    lit = planes.any((1, 2))
-    # A bead saved in the colour of its dye leaves the other colours empty.
-    return planes.sum(0, keepdims=True) if picture.colour == "rgb" and not lit.all() else planes
+    return planes.reshape(-1, *picture.size)

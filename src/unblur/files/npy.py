@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
+from typing import Any, BinaryIO
 
 import numpy as np
 from numpy.typing import NDArray
@@ -13,14 +13,18 @@ _MOST_BANDS = 16
 
 
 def read_npy(path: Path) -> Picture:
-    mapped = np.load(path, mmap_mode="r")
-    check_size(*mapped.shape)
-    return replace(from_array(np.array(mapped)), encoding="linear")
+    with path.open("rb") as file:
+        old = np.lib.format.read_magic(file) == (1, 0)
+        header = np.lib.format.read_array_header_1_0 if old else np.lib.format.read_array_header_2_0
+        check_size(*header(file)[0])
+    return replace(from_array(np.load(path)), encoding="linear")
 
 
-def write_npy(path: Path, picture: Picture, stamp: str) -> list[str]:
-    with path.open("wb") as file:
-        np.save(file, picture.samples())
+def write_npy(file: BinaryIO, picture: Picture, stamp: str) -> list[str]:
+    np.save(file, picture.samples())
+    if stamp:
+        # NumPy lets arrays follow each other in a file, and loads the first.
+        np.save(file, np.bytes_(stamp))
     return []
 
 
@@ -33,6 +37,8 @@ def from_array(values: NDArray[Any]) -> Picture:
         raise ValueError(
             f"a picture is real numbers on two axes or more, not {values.dtype} {values.shape}"
         )
+    if not values.size:
+        raise ValueError(f"a picture of shape {values.shape} has no pixels")
     if values.dtype == bool:
         values = values.astype(np.uint8) * 255
     white = full_scale(values.dtype)

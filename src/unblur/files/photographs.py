@@ -1,33 +1,39 @@
-"""JPEG and WebP, through Pillow.
+"""JPEG and WebP.
 
-The plugins are opened directly: `Image.open` refuses a 200-megapixel frame, and its limit is a
-global that a library should not move.
+Neither goes through `Image.open`: it refuses a 200-megapixel frame, and its limit is a global that
+a library should not move.
 """
 
 import struct
 from pathlib import Path
-from typing import Any
+from typing import Any, BinaryIO
 
+import imagecodecs
 import numpy as np
-from PIL import Image, JpegImagePlugin, WebPImagePlugin
+from PIL import Image, JpegImagePlugin
 
 from unblur.files import exif
-from unblur.files.formats import SEGMENTS
+from unblur.files.formats import ANIMATED, SEGMENTS
 from unblur.files.picture import DPI, EXIF, ICC, XMP, Picture, check_size, from_samples, present
 
-# Without chroma subsampling this adds well under a grey level of error to a restored picture.
+# Without chroma subsampling this adds about a grey level of error to a photograph.
 _QUALITY = 97
 _SEGMENT_LIMIT = 65_500
 _MARKERS = {"APP1": 0xE1, "APP13": 0xED, "COM": 0xFE}
+_WEBP_CHUNKS = {b"ICCP": ICC, b"EXIF": EXIF, b"XMP ": XMP}
 
 
 def read_jpeg(path: Path) -> Picture:
     with JpegImagePlugin.JpegImageFile(path) as image:
         check_size(image.height, image.width)
         samples = np.asarray(image)
-    metadata = _metadata(image)
+    metadata: dict[str, Any] = {
+        ICC: image.info.get("icc_profile"),
+        EXIF: image.info.get("exif", b"").removeprefix(exif.PREFIX),
+        XMP: image.info.get("xmp"),
+    }
     # Pillow reports 72 dpi for a file that states none.
-    if image.info.get("jfif_unit") in (1, 2) or 282 in image.getexif():
+    if image.info.get("jfif_unit") in (1, 2) or exif.X_RESOLUTION in exif.tags_of(metadata):
         metadata[DPI] = tuple(map(float, image.info["dpi"]))
     metadata[SEGMENTS] = [
         (name, data)
@@ -40,10 +46,10 @@ def read_jpeg(path: Path) -> Picture:
         picture = Picture(samples, "YXS", "cmyk", white=255.0, metadata=present(metadata))
     else:
         picture = from_samples(samples, metadata=present(metadata))
-    return exif.upright(picture, image.getexif().get(274, 1))
+    return exif.upright(picture)
 
 
-def write_jpeg(path: Path, picture: Picture, stamp: str) -> list[str]:
+def write_jpeg(file: BinaryIO, picture: Picture, stamp: str) -> list[str]:
     metadata = dict(picture.metadata)
     oversized = [name for name in (EXIF, XMP) if len(metadata.get(name, b"")) > _SEGMENT_LIMIT]
     for name in oversized:
@@ -53,39 +59,37 @@ def write_jpeg(path: Path, picture: Picture, stamp: str) -> list[str]:
         struct.pack(">BBH", 0xFF, _MARKERS[name], len(data) + 2) + data for name, data in segments
     )
     options = _options(metadata) | present({"dpi": metadata.get(DPI), "extra": extra})
-    _image(picture).save(path, "JPEG", quality=_QUALITY, subsampling="4:4:4", **options)
+    _image(picture).save(file, "JPEG", quality=_QUALITY, subsampling="4:4:4", **options)
     return oversized
 
 
 def read_webp(path: Path) -> Picture:
-    with WebPImagePlugin.WebPImageFile(path) as image:
-        check_size(image.height, image.width)
-        if image.is_animated:
-            raise ValueError("it is an animation; save its frames as a TIFF stack or as files")
-        picture = from_samples(np.asarray(image), metadata=present(_metadata(image)))
-    return exif.upright(picture)
+    """The format cannot state a size over the limit."""
+    data, metadata, position = path.read_bytes(), {}, 12
+    if len(data) < 8 + int.from_bytes(data[4:8], "little"):
+        raise ValueError("it is truncated")
+    while position + 8 <= len(data):
+        kind, length = struct.unpack_from("<4sI", data, position)
+        if kind == b"ANIM":
+            raise ValueError(ANIMATED)
+        if kind in _WEBP_CHUNKS:
+            body = data[position + 8 : position + 8 + length]
+            metadata[_WEBP_CHUNKS[kind]] = body.removeprefix(exif.PREFIX)
+        position += 8 + length + length % 2
+    return exif.upright(from_samples(imagecodecs.webp_decode(data), metadata=present(metadata)))
 
 
-def write_webp(path: Path, picture: Picture, stamp: str) -> list[str]:
+def write_webp(file: BinaryIO, picture: Picture, stamp: str) -> list[str]:
     options = _options(picture.metadata)
     # WebP has no grey mode, and a grey profile does not describe RGB.
     lost = [ICC] if picture.colour == "grey" and options.pop("icc_profile", None) else []
-    _image(picture).save(path, "WEBP", lossless=True, exact=True, quality=20, method=2, **options)
+    _image(picture).save(file, "WEBP", lossless=True, exact=True, quality=20, method=2, **options)
     if stamp:
         text = stamp.encode() + bytes(len(stamp) % 2)
-        with path.open("r+b") as file:
-            size = file.seek(0, 2) + file.write(b"unbl" + struct.pack("<I", len(text)) + text)
-            file.seek(4)
-            file.write(struct.pack("<I", size - 8))
+        size = file.seek(0, 2) + file.write(b"unbl" + struct.pack("<I", len(text)) + text)
+        file.seek(4)
+        file.write(struct.pack("<I", size - 8))
     return lost
-
-
-def _metadata(image: Image.Image) -> dict[str, Any]:
-    return {
-        ICC: image.info.get("icc_profile"),
-        EXIF: image.info.get("exif", b"").removeprefix(exif.PREFIX),
-        XMP: image.info.get("xmp"),
-    }
 
 
 def _options(metadata: dict[str, Any]) -> dict[str, Any]:

@@ -4,13 +4,13 @@ import struct
 import zlib
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Any
+from typing import Any, BinaryIO
 
 import imagecodecs
 import numpy as np
 
 from unblur.files import exif
-from unblur.files.formats import PNG_COLOUR, PNG_TEXT
+from unblur.files.formats import ANIMATED, PNG_COLOUR, PNG_TEXT
 from unblur.files.picture import DPI, EXIF, ICC, XMP, Picture, check_size, from_samples, present
 
 _HEADER_LENGTH = 33  # the signature and the IHDR chunk
@@ -27,7 +27,7 @@ def read_png(path: Path) -> Picture:
     metadata: dict[str, Any] = {PNG_TEXT: [], PNG_COLOUR: []}
     for kind, body in _chunks(data):
         if kind == b"acTL":
-            raise ValueError("it is an animation; save its frames as a TIFF stack or as files")
+            raise ValueError(ANIMATED)
         if kind == b"iCCP":
             metadata[ICC] = _inflate(body.partition(b"\0")[2][1:])
         elif kind == b"eXIf":
@@ -50,7 +50,7 @@ def read_png(path: Path) -> Picture:
     return exif.upright(from_samples(samples, encoding=encoding, metadata=present(metadata)))
 
 
-def write_png(path: Path, picture: Picture, stamp: str) -> list[str]:
+def write_png(file: BinaryIO, picture: Picture, stamp: str) -> list[str]:
     metadata = picture.metadata
     chunks = [*metadata.get(PNG_COLOUR, []), *metadata.get(PNG_TEXT, [])]
     if ICC in metadata:
@@ -65,12 +65,11 @@ def write_png(path: Path, picture: Picture, stamp: str) -> list[str]:
     if stamp:
         chunks.append((b"tEXt", b"History\0" + stamp.encode()))
     data = memoryview(imagecodecs.png_encode(np.ascontiguousarray(picture.samples()), level=3))
-    with path.open("wb") as file:
-        file.write(data[:_HEADER_LENGTH])
-        for kind, body in chunks:
-            check = zlib.crc32(kind + body)
-            file.write(struct.pack(">I", len(body)) + kind + body + struct.pack(">I", check))
-        file.write(data[_HEADER_LENGTH:])
+    file.write(data[:_HEADER_LENGTH])
+    for kind, body in chunks:
+        check = zlib.crc32(kind + body)
+        file.write(struct.pack(">I", len(body)) + kind + body + struct.pack(">I", check))
+    file.write(data[_HEADER_LENGTH:])
     return []
 
 

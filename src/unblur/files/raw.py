@@ -14,7 +14,8 @@ from unblur.files.picture import EXIF, ICC, Picture, check_size, from_samples, p
 def read_raw(path: Path) -> Picture:
     with path.open("rb") as file, rawpy.imread(file) as raw:
         check_size(raw.sizes.raw_height, raw.sizes.raw_width)
-        tags = exif.from_tiff(file) or _preview_tags(raw)
+        # The maker's note describes the sensor's data, and is too large for a JPEG.
+        tags = exif.from_tiff(path, without=[exif.MAKER_NOTE]) or _preview_tags(raw)
         # No setting depends on the picture's content, so the frames of a series stay comparable.
         samples = raw.postprocess(
             gamma=(1, 1),

@@ -29,7 +29,9 @@ def parse_tables(text: str) -> Floats:
         content = _COMMENT.split(line, maxsplit=1)[0]
         if re.search(r"[\w\[\]]", content):
             blocks[-1][number] = content
-    tables = [table for block in blocks if (table := _numbers(_body(_rows(block))))]
+    # Points set off thousands only where spreadsheets separate values with something else.
+    grouping = ".," if re.search("[;\t]", text) else ","
+    tables = [table for block in blocks if (table := _numbers(_body(_rows(block)), grouping))]
     if not tables:
         raise ValueError("it holds no row of numbers")
     if len({(len(table), len(table[0])) for table in tables}) > 1:
@@ -86,8 +88,7 @@ def _body(rows: list[_Row]) -> list[_Row]:
     width = len(_filled(rows[full[-1]]))
     above, below = rows[: full[0]], rows[full[-1] + 1 :]
     body = rows[full[0] : full[-1] + 1]
-    # A line as wide as the table and mostly numbers is a row with a slip in it, not a title.
-    body += [row for row in above + below if len(_filled(row)) >= width <= 2 * _count(row)]
+    body += [row for row in above + below if _is_data(row, width)]
     names = _filled(body[0])
     if len(body) > 1 and len(names) > 2 and _counts_up(names):
         fractions = any(not cell.isdigit() for row in body[1:] for cell in _filled(row))
@@ -104,6 +105,14 @@ def _body(rows: list[_Row]) -> list[_Row]:
     return [_Row(row.line, (row.cells + [""] * length)[used[0] : used[-1] + 1]) for row in body]
 
 
+def _is_data(row: _Row, width: int) -> bool:
+    """Whether a line with words in it is a row with a slip, rather than a title."""
+    cells = _filled(row)
+    if not cells or 2 * _count(row) < len(cells):
+        return False
+    return len(cells) == width or bool(_NUMERIC.fullmatch(cells[0]))
+
+
 def _filled(row: _Row) -> list[str]:
     return [cell for cell in row.cells if cell]
 
@@ -116,14 +125,14 @@ def _counts_up(cells: list[str]) -> bool:
     return any(cells == [str(first + n) for n in range(len(cells))] for first in (0, 1))
 
 
-def _numbers(rows: list[_Row]) -> list[list[float]]:
+def _numbers(rows: list[_Row], grouping: str) -> list[list[float]]:
     for line, cells in rows:
         for column, cell in enumerate(cells, 1):
             if not cell:
                 raise ValueError(f"line {line} lacks value {column} of {len(cells)}")
             if not _NUMERIC.fullmatch(cell):
                 raise ValueError(f"line {line}: {cell[:30]!r} is not a number")
-    mark = _decimal_mark(rows)
+    mark = _decimal_mark(rows, grouping)
     return [[_number(cell, mark, line) for cell in cells] for line, cells in rows]
 
 
@@ -132,12 +141,12 @@ def _grouped(mark: str) -> re.Pattern[str]:
     return re.compile(rf"[-+]?[1-9]\d{{0,2}}(?:[{mark}]\d{{3}})+")
 
 
-def _decimal_mark(rows: list[_Row]) -> str:
+def _decimal_mark(rows: list[_Row], grouping: str) -> str:
     """Point or comma, from the first value that can be read in one way only."""
     marked = [(line, cell) for line, cells in rows for cell in cells if re.search("[.,]", cell)]
     for _, cell in marked:
         marks = re.findall("[.,]", cell)
-        if not _grouped(marks[-1]).fullmatch(cell):
+        if marks[-1] not in grouping or not _grouped(marks[-1]).fullmatch(cell):
             return str(marks[-1])
         if len(marks) > 1:
             return "," if marks[-1] == "." else "."

@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import ArrayLike, DTypeLike
 
 from unblur.files import exif, formats
-from unblur.files.atomic import replacing
+from unblur.files.atomic import CheckedFile, replacing
 from unblur.files.conversion import Account, check_fit, convert
 from unblur.files.npy import from_array
 from unblur.files.picture import DPI, EXIF, Picture
@@ -96,7 +96,7 @@ def save(
     check_output(path, picture, dtype)
     kind = formats.for_writing(path)
     account = Account()
-    with replacing(path, overwrite) as partial:
+    with replacing(path, overwrite) as partial, CheckedFile(partial) as file:
         first, *others = (
             convert(
                 replace(part, metadata=exif.refreshed(part)),
@@ -106,9 +106,9 @@ def save(
             )
             for part in (picture, *picture.others)
         )
-        lost = kind.code("write")(partial, replace(first, others=tuple(others)), stamp)
+        lost = kind.code("write")(file, replace(first, others=tuple(others)), stamp)
     lost += [name for name in picture.metadata if name not in kind.holds]
-    if DPI in lost and EXIF in kind.holds and exif.has_resolution(picture.metadata.get(EXIF, b"")):
+    if DPI in lost and EXIF in kind.holds and exif.X_RESOLUTION in exif.tags_of(picture.metadata):
         lost.remove(DPI)
     if lost:
         account.notes.append(f"Not carried over to the {kind.name} file: {'; '.join(lost)}.")

@@ -18,8 +18,10 @@ from unblur.files import exif
 from unblur.files.formats import GEOTIFF, IMAGEJ, OME, TIFF_TAGS
 from unblur.files.picture import DPI, EXIF, ICC, XMP, Colour, Picture, check_size, present
 
-_DAMAGE = re.compile(r"invalid (page )?offset|corrupted|missing|failed to read", re.IGNORECASE)
-_DESCRIPTION, _ORIENTATION, _RESOLUTION, _XMP = 270, 274, (282, 283), 700
+_DAMAGE = re.compile(
+    r"invalid (page )?offset|corrupted|missing|failed to read|TiffTag 270 ", re.IGNORECASE
+)
+_ORIENTATION, _RESOLUTION, _XMP = 274, (282, 283), 700
 _MAP_TAGS = (33550, 33922, 34264, 34735, 34736, 34737)
 # Position, page number, colorimetry, IPTC and Photoshop. Other binary tags may point into the file.
 _MOVABLE_TAGS = (286, 287, 297, 301, 318, 319, 33723, 34377)
@@ -36,7 +38,7 @@ _KNOWN_COLOURS = (
 
 
 def read_tiff(path: Path) -> Picture:
-    with _refusing_damage(), TiffFile(path) as file:
+    with _refusing_damage() as complaints, TiffFile(path) as file:
         parts: list[Any] = file.series
         if len(parts) > 1 and parts[0].kind == "generic":
             # tifffile gathers pages of one shape, which would change the order of the pages.
@@ -46,19 +48,22 @@ def read_tiff(path: Path) -> Picture:
         areas = [part.size // part.keyframe.samplesperpixel for part in whole]
         check_size(sum(areas))
         first, *others = (_picture(file, part) for part in whole)
-        with path.open("rb") as raw:
-            camera = exif.from_tiff(raw)
-        shared = {
+        technical = _is_technical(file, file.pages.first, file.pages.first.description)
+        camera = exif.from_tiff(path, without=[exif.DESCRIPTION] if technical else [])
+        shared: dict[str, Any] = {
             EXIF: camera,
             OME: file.ome_metadata,
             IMAGEJ: file.imagej_metadata if not file.is_ome else None,
             "thumbnails and pyramid levels": pyramid or len(whole) < len(parts),
+            "damaged TIFF tags": any("TiffTag" in complaint for complaint in complaints),
         }
-    return replace(first, metadata=first.metadata | present(shared), others=tuple(others))
+    moved = exif.tags_of(shared)
+    shared[TIFF_TAGS] = [tag for tag in first.metadata.get(TIFF_TAGS, []) if tag[0] not in moved]
+    return replace(first, metadata=present(first.metadata | shared), others=tuple(others))
 
 
 @contextmanager
-def _refusing_damage() -> Iterator[None]:
+def _refusing_damage() -> Iterator[list[str]]:
     """tifffile logs that pages are missing, and returns the rest or zeros."""
     complaints: list[str] = []
     thread = threading.get_ident()
@@ -71,7 +76,7 @@ def _refusing_damage() -> Iterator[None]:
     logger = logging.getLogger("tifffile")
     logger.addFilter(listen)
     try:
-        yield
+        yield complaints
     finally:
         logger.removeFilter(listen)
     if damage := [complaint for complaint in complaints if _DAMAGE.search(complaint)]:
@@ -172,11 +177,15 @@ def _layout(file: TiffFile, page: TiffPage) -> dict[str, Any]:
     return layout
 
 
+def _is_technical(file: TiffFile, page: TiffPage, description: str) -> bool:
+    """Whether a description is of the file's layout, and so is written afresh."""
+    return description in (page.shaped_description, page.imagej_description, file.ome_metadata)
+
+
 def _metadata(file: TiffFile, page: TiffPage) -> dict[str, Any]:
-    rewritten = (page.shaped_description, page.imagej_description, file.ome_metadata)
     tags, maps, unknown = [], [], []
     for tag in page.tags.values():
-        if tag.code == _DESCRIPTION and tag.value in rewritten:
+        if tag.code == exif.DESCRIPTION and _is_technical(file, page, tag.value):
             continue
         if tag.code in _MAP_TAGS:
             maps.append(tag.astuple())

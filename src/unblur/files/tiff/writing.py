@@ -1,13 +1,11 @@
 """Pictures as the series of one TIFF file, laid out as they were read."""
 
 import struct
-from pathlib import Path
-from typing import Any
+from typing import Any, BinaryIO
 from xml.dom import minidom
 
 import numpy as np
 from numpy.typing import NDArray
-from PIL.TiffImagePlugin import ImageFileDirectory_v2
 from tifffile import TiffFile, TiffWriter
 
 from unblur.files import exif
@@ -15,7 +13,7 @@ from unblur.files.formats import GEOTIFF, IMAGEJ, OME, TIFF_TAGS
 from unblur.files.picture import DPI, EXIF, ICC, XMP, Picture
 
 _CLASSIC_LIMIT = 2**32 - 2**27
-_DESCRIPTION, _SOFTWARE, _XMP, _HISTORY = 270, 305, 700, 37395
+_XMP, _HISTORY = 700, 37395
 _PHOTOMETRIC = {"grey": "minisblack", "bands": "minisblack", "rgb": "rgb", "cmyk": "separated"}
 _COLOUR_SAMPLES = {"rgb": 3, 2: 3, "separated": 4, 5: 4}
 # What tifffile works out again from the array.
@@ -24,7 +22,7 @@ _IMAGEJ_TYPES = ("uint8", "uint16", "int16", "float32")
 _OME_TYPES = {"float32": "float", "float64": "double"}
 
 
-def write_tiff(path: Path, picture: Picture, stamp: str) -> list[str]:
+def write_tiff(file: BinaryIO, picture: Picture, stamp: str) -> list[str]:
     parts = [picture, *picture.others]
     metadata, lost = picture.metadata, []
     imagej = IMAGEJ in metadata
@@ -35,26 +33,25 @@ def write_tiff(path: Path, picture: Picture, stamp: str) -> list[str]:
         imagej, lost = False, [IMAGEJ]
     big = sum(part.pixels.nbytes * (1 if part.alpha is None else 2) for part in parts)
     big = big > _CLASSIC_LIMIT
-    camera = exif.parsed(metadata.get(EXIF, b""))
-    directories = exif.directories(camera)
+    camera = exif.tags_of(metadata)
+    directories = {tag: below for tag, below in camera.items() if isinstance(below, dict)}
     if big and directories:
         directories, lost = {}, [*lost, EXIF]
     if GEOTIFF in metadata and any(picture.storage.get("origin", ())):
         lost.append(GEOTIFF)
 
-    first_tags = [
-        (tag, "s", 0, _text(camera[tag]), True) for tag in exif.TEXT_TAGS if tag in camera
+    first_tags: list[Any] = [
+        (tag, "s", 0, entry.data.partition(b"\0")[0], True)
+        for tag, entry in camera.items()
+        if tag in exif.TEXT_TAGS and isinstance(entry, exif.Entry)
     ]
-    kept = {tag[0] for tag in metadata.get(TIFF_TAGS, [])}
-    if picture.format == "TIFF":
-        kept.add(_DESCRIPTION)
-    first_tags = [tag for tag in first_tags if tag[0] not in kept]
     # tifffile refuses to write pointers to directories, so neighbouring codes hold their places.
     first_tags += [(tag - 1, "I", 1, 0, True) for tag in directories]
     first_tags += [(_HISTORY, "s", 0, stamp, True)] if stamp else []
 
-    order = picture.storage.get("byteorder", "<")
-    with TiffWriter(path, bigtiff=big, byteorder=order, imagej=imagej, ome=False) as writer:
+    # Tags are copied as bytes, so the file has the byte order that they came in.
+    order = picture.storage.get("byteorder", exif.Block(metadata.get(EXIF, b"")).order)
+    with TiffWriter(file, bigtiff=big, byteorder=order, imagej=imagej, ome=False) as writer:
         for part in parts:
             values, options = _series(part, imagej)
             tags = [*part.metadata.get(TIFF_TAGS, []), *(first_tags if part is picture else [])]
@@ -64,17 +61,12 @@ def write_tiff(path: Path, picture: Picture, stamp: str) -> list[str]:
             if OME in metadata:
                 options["metadata"] = None
                 options["description"] = _ome(metadata[OME], parts) if part is picture else None
-            if any(tag[0] == _SOFTWARE for tag in tags):
+            if any(tag[0] == exif.SOFTWARE for tag in tags):
                 options["software"] = False
             writer.write(values, extratags=tags, iccprofile=part.metadata.get(ICC), **options)
     if directories:
-        _append_directories(path, directories)
+        _append_directories(file, directories)
     return lost
-
-
-def _text(value: str | bytes) -> bytes:
-    # Pillow decodes tags as Latin-1, so this gives back the bytes that the camera wrote.
-    return value if isinstance(value, bytes) else str(value).encode("latin-1", "replace")
 
 
 def _series(picture: Picture, imagej: bool) -> tuple[NDArray[Any], dict[str, Any]]:
@@ -154,18 +146,15 @@ def _ome(xml: str, parts: list[Picture]) -> bytes:
     return document.toxml("UTF-8")
 
 
-def _append_directories(path: Path, directories: dict[int, dict[int, Any]]) -> None:
+def _append_directories(file: BinaryIO, directories: dict[int, exif.Directory]) -> None:
     """Put the EXIF directories at the end of the file, and point their placeholders at them."""
-    with TiffFile(path) as tiff:
+    file.seek(0)
+    with TiffFile(file) as tiff:
         order = tiff.byteorder
         places = {tag: tiff.pages.first.tags[tag - 1].offset for tag in directories}
-    with path.open("r+b") as file:
-        header = file.read(8)
-        for tag, entries in directories.items():
-            directory = ImageFileDirectory_v2(header, group=tag)
-            directory.update(entries)
-            file.write(bytes(file.seek(0, 2) % 2))
-            position = file.tell()
-            file.write(directory.tobytes(position))
-            file.seek(places[tag])
-            file.write(struct.pack(f"{order}HHII", tag, 4, 1, position))
+    for tag, entries in directories.items():
+        file.write(bytes(file.seek(0, 2) % 2))
+        position = file.tell()
+        file.write(exif.packed(entries, order, position))
+        file.seek(places[tag])
+        file.write(struct.pack(f"{order}HHII", tag, 4, 1, position))
