@@ -11,6 +11,12 @@ import typer
 
 from unblur.cli import train
 from unblur.cli.console import EXPECTED, cause, say
+from unblur.cli.deblur import Deblur
+from unblur.cli.demo import demo
+from unblur.cli.denoise import Denoise
+from unblur.cli.kernel import Kernel
+from unblur.cli.noise import Noise
+from unblur.cli.options import as_function
 
 app = typer.Typer(
     no_args_is_help=True,
@@ -19,6 +25,9 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     context_settings={"help_option_names": ["-h", "--help"]},
 )
+app.command("demo")(demo)
+for _command in (Deblur, Denoise, Kernel, Noise):
+    app.command(_command.__name__.lower())(as_function(_command))
 app.add_typer(train.app, name="train")
 
 

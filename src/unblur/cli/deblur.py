@@ -1,0 +1,31 @@
+"""`unblur deblur`."""
+
+from dataclasses import dataclass
+from typing import Annotated, Literal
+
+from typer import BadParameter, Option
+
+from unblur.cli.options import BlurOption, KernelOption, KernelSizeOption
+from unblur.cli.restoring import RestoringCommand
+
+
+@dataclass(frozen=True, kw_only=True)
+class Deblur(RestoringCommand):
+    """Sharpen blurred pictures. The blur and the noise are found unless they are given."""
+
+    kernel: KernelOption = None
+    blur: BlurOption = "auto"
+    kernel_size: KernelSizeOption = None
+    method: Annotated[
+        Literal["network", "gibbs", "mean-field"],
+        Option(help="The network is the fastest and the best."),
+    ] = "network"
+
+    def own_keywords(self) -> dict[str, object]:
+        from unblur.cli.arguments import load_kernel
+
+        if self.kernel is None:
+            return {"method": self.method, "blur": self.blur, "kernel_size": self.kernel_size}
+        if self.kernel_size is not None:
+            raise BadParameter("--kernel-size bounds a blur that is to be found, not a --kernel")
+        return {"method": self.method, "kernel": load_kernel(self.kernel)}

@@ -1,0 +1,93 @@
+"""The options that `deblur` and `denoise` share."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Literal
+
+from typer import Option
+
+from unblur.cli.options import FileCommand, OverwriteOption, Record, Shared
+from unblur.core.progress import Progress
+
+if TYPE_CHECKING:
+    from unblur.cli.plan import Product, Task
+
+
+@dataclass(frozen=True, kw_only=True)
+class RestoringCommand(FileCommand):
+    output: Annotated[
+        str | None,
+        Option(
+            "--output",
+            "-o",
+            metavar="OUT",
+            help="A file, or a folder for several inputs. By default, beside the input.",
+        ),
+    ] = None
+    overwrite: OverwriteOption = False
+    format: Annotated[
+        Literal["jpg", "png", "webp", "heic", "tif", "fits", "npy"] | None,
+        Option(help="The format of outputs that are not named. By default, the input's."),
+    ] = None
+    depth: Annotated[
+        Literal["8", "16", "float"] | None,
+        Option(help="How values are stored; float is never clipped. By default, as in the input."),
+    ] = None
+    crop: Annotated[
+        str | None,
+        Option(metavar="LEFT,TOP,WIDTH,HEIGHT", help="Preview this region only."),
+    ] = None
+    report: Annotated[
+        str | None,
+        Option(metavar="FILE", help="Also draw before, after, kernel, noise and uncertainty."),
+    ] = None
+    uncertainty: Annotated[
+        str | None,
+        Option(metavar="FILE", help="Also write each pixel's standard deviation, as floats."),
+    ] = None
+    series: Annotated[
+        bool, Option("--series", help="Hold the first picture's blur and noise for all the others.")
+    ] = False
+    noise: Annotated[
+        float | None,
+        Option(min=0, metavar="LEVEL", help="The noise's standard deviation, in the file's units."),
+    ] = None
+    strength: Annotated[
+        float, Option(min=0, metavar="X", help="Above 1 is smoother, below 1 keeps more grain.")
+    ] = 1.0
+    model: Annotated[
+        Path | None, Option(metavar="PATH", help="A model from `unblur train network`.")
+    ] = None
+    prior: Annotated[
+        str,
+        Option(metavar="foe|pairwise|FILE", help="For gibbs and mean-field; see `train prior`."),
+    ] = "foe"
+    seed: Annotated[int, Option(min=0, metavar="N", help="The randomness of gibbs.")] = 0
+
+    def products(self) -> list["Product"]:
+        from unblur.cli.outputs import products
+
+        return products(self, "denoised" if self.function == "denoise" else "deblurred")
+
+    @property
+    def function(self) -> str:
+        """The library's function, which the command is named after."""
+        return type(self).__name__.lower()
+
+    def prepare(self, tasks: list["Task"]) -> Shared:
+        from unblur.cli.pipeline import prepare
+
+        return prepare(self, tasks, super().prepare(tasks).keywords | self.own_keywords())
+
+    def own_keywords(self) -> dict[str, object]:
+        raise NotImplementedError
+
+    def work(self, task: "Task", shared: Shared, progress: Progress) -> Record:
+        from unblur.cli.pipeline import restore_file
+
+        return restore_file(self, task, shared, progress)
+
+    def summary(self, record: Record) -> str:
+        height, width = record["kernel_size"]
+        kernel = f"kernel {width} x {height}, " if height * width > 1 else ""
+        return f"{kernel}noise {record['noise']:.3g}, encoding {record['encoding']}"
