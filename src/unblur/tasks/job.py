@@ -1,6 +1,5 @@
 """A restoration cut into pieces, and how to run them in this process."""
 
-import math
 import threading
 from contextlib import AbstractContextManager
 from dataclasses import dataclass, replace
@@ -22,7 +21,7 @@ from unblur.tasks.tiles import Cuts, within
 from unblur.tasks.varying import ChannelBlur
 
 # Further cores work inside the tiles, so that memory does not grow with their number.
-_PIXELS_AT_ONCE = 4_500_000
+_PIXELS_AT_ONCE = 2_000_000
 # Methods divide by the noise; in working units this is about the rounding of float32.
 _LEAST_NOISE = 1e-6
 
@@ -150,8 +149,7 @@ def run_here(job: Job, source: Source, progress: Progress) -> Outputs:
         report(1.0)
         return piece.converged
 
-    seen = math.prod(max(cuts.lengths) + 2 * cuts.halo for cuts in job.cuts)
-    at_once = max(_PIXELS_AT_ONCE // seen, 2)
+    at_once = max(_PIXELS_AT_ONCE // (rows.widest * columns.widest), 1)
     batch = at_once if at_once < threads.available() else len(addresses)
     converged = True
     for start in range(0, len(addresses), batch):

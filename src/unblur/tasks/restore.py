@@ -109,7 +109,7 @@ def deblur(
     region : (slice, slice), optional
         Restore and return only these rows and columns. Blur and noise come from the whole picture.
     tile : int, optional
-        The side of the tiles that a large picture is cut into. Smaller ones need less memory.
+        The side of the tiles that a large picture is cut into.
     threads : int, optional
         The most threads to use; by default one for each core, or one for each task of Dask.
     progress : callable, optional

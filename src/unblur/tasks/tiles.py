@@ -11,7 +11,7 @@ GRID = 32
 """Windows start on multiples of this, so that JPEG blocks and the network's coarser scales fall
 on the same pixels in a tile as in the whole frame."""
 
-_TILE = 1280
+_WINDOW = 960  # a tile with its halo; the network takes about 0.6 GB for that
 
 Region = tuple[slice, slice]
 
@@ -27,7 +27,7 @@ class Cuts:
     def around(cls, wanted: slice, size: int, tile: int, halo: int) -> "Cuts":
         start = max(wanted.start // GRID * GRID - halo, 0)
         length = min(wanted.stop + halo, size) - start
-        count = max(math.ceil((length - 2 * halo) / tile), 1)
+        count = 1 if length <= tile + 2 * halo else math.ceil(length / tile)
         # Equal tiles but for the last, as Zarr stores them, and none narrower than the halo.
         step = GRID * math.ceil(length / count / GRID)
         while step < length and 0 < length % step < halo:
@@ -37,6 +37,11 @@ class Cuts:
     @property
     def lengths(self) -> tuple[int, ...]:
         return tuple(stop - start for start, stop in pairwise(self.edges))
+
+    @property
+    def widest(self) -> int:
+        """The most that any tile sees."""
+        return max(seen.stop - seen.start for seen in map(self.seen, range(len(self.lengths))))
 
     @property
     def span(self) -> slice:
@@ -56,7 +61,7 @@ def cut(frame: Shape, region: Region, kernel_side: int, tile: int | None) -> tup
     """Tiles that cover a region of the frame, and as much around it as affects the result."""
     halo = GRID * math.ceil((32 + 1.25 * kernel_side) / GRID)
     if tile is None:
-        tile = max(_TILE, 4 * halo)
+        tile = max(_WINDOW - 2 * halo, 4 * halo)
     # No tile may be narrower than the halo: Dask takes a halo from the next chunk only.
     tile = max(tile, 2 * halo)
     rows, columns = (Cuts.around(region[axis], frame[axis], tile, halo) for axis in (0, 1))
