@@ -44,6 +44,7 @@ def test_every_public_name_resolves():
         ({"prior": "pairwise"}, "has no prior"),
         ({"method": "gibbs", "prior": "absent.npz"}, "absent.npz"),
         ({"model": "absent.onnx"}, "absent.onnx"),
+        ({"model": 3}, "a path"),
         ({"strength": -1}, "strength"),
         ({"blur": "local"}, "'auto', 'uniform'"),
         ({"encoding": "gamma"}, "'linear', 'srgb'"),

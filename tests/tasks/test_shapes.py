@@ -121,6 +121,22 @@ def test_nan_inf_a_mask_and_a_masked_array_are_the_same(reblur):
         assert np.array_equal(observation.pixels, reblur[0][0].pixels)
 
 
+def test_the_no_data_value_of_a_float32_raster_is_missing(reblur):
+    image = np.random.default_rng(0).random((12, 14), np.float32)
+    image[:, :3] = np.finfo(np.float32).min
+    assert unblur.denoise(image).image.min() > 0
+
+
+def test_a_band_that_is_missing_altogether_stays_so(reblur):
+    image = np.random.default_rng(0).random((3, 12, 14))
+    image[1] = np.nan
+    np.testing.assert_allclose(
+        unblur.denoise(image[:2], channel_axis=0).image, image[:2], atol=1e-6
+    )
+    with pytest.raises(ValueError, match="colour=False"):
+        unblur.denoise(image, channel_axis=0)
+
+
 def test_a_stacks_mask_may_leave_out_the_channels(reblur):
     mask = np.random.default_rng(0).random((2, 8, 9)) < 0.2
     image = np.random.default_rng(1).random((2, 3, 8, 9))

@@ -120,7 +120,9 @@ def has_alpha(planes: Any, layout: Layout) -> bool:
     height, width = planes.shape[-2:]
     rows, columns = (slice(max(size // 2 - 128, 0), size // 2 + 128) for size in (height, width))
     middle = np.asarray(planes[(0,) * (planes.ndim - 3) + (slice(None), rows, columns)], float)
-    return _is_drawn(middle[-1]) and not _is_drawn(middle[0])
+    return (
+        bool(np.isfinite(middle[-1]).all()) and _is_drawn(middle[-1]) and not _is_drawn(middle[0])
+    )
 
 
 def _is_drawn(plane: NDArray[np.float64]) -> bool:

@@ -50,6 +50,9 @@ class Method:
                 raise ValueError(
                     f"method {self.name!r} has no {option}; for that, use {_listed(methods)}"
                 )
+        for name, path in (("model", self.model or ""), ("prior", self.prior)):
+            if not isinstance(path, str | PathLike):
+                raise ValueError(f"{name} must be a name or a path, not {path!r}")
         if self.model is not None and not Path(self.model).exists():
             raise ValueError(f"there is no trained model at {str(self.model)!r}")
         if self.prior != "foe":
@@ -78,7 +81,7 @@ class Method:
             return network.restore(
                 observation,
                 noise,
-                model=None if self.model is None else Path(self.model),
+                model=self.model,
                 strength=self.strength,
                 uncertainty=self.uncertainty,
                 estimated=self.estimated,

@@ -113,7 +113,11 @@ class Source:
 def marked(stored: Any, missing: Any) -> Floats:
     """A float64 copy with NaN for each pixel that is masked or not finite."""
     values = np.array(stored, np.float64, order="C")
-    for unknown in (np.ma.getmask(stored), missing, stored.dtype.kind == "f" and np.isinf(values)):
+    # Rasters of float32 mark "no data" with the end of its range.
+    beyond = stored.dtype.kind == "f" and np.abs(values) >= (
+        3e38 if stored.itemsize == 4 else np.inf
+    )
+    for unknown in (np.ma.getmask(stored), missing, beyond):
         if np.any(unknown):
             values[np.asarray(unknown, bool)] = np.nan
     return values

@@ -105,8 +105,14 @@ def find_band(source: Source, sample: Sample, encoding: Encoding) -> Band:
     """The band that a sample was taken from, with its units."""
     check_choice("encoding", encoding, ("linear", "srgb"))
     values = sample.values[0] if len(sample.values) == 1 else np.concatenate(sample.values, 1)
-    if len(source.groups) == 1 and np.isnan(values).all():
+    empty = np.isnan(values).all((1, 2))
+    if empty.all() and len(source.groups) > 1:
+        # Nothing can fill a band that is missing altogether; these units keep it NaN.
+        return Band(sample.windows[0].channels, Units(math.nan, 1.0), encoding)
+    if empty.all():
         raise ValueError("every pixel is missing: NaN, Inf, or True in the mask")
+    if empty.any():
+        raise ValueError("a colour channel is missing altogether; pass colour=False")
     units = Units(0.0, white(source, values)) if encoding == "srgb" else find_units(values)
     return Band(sample.windows[0].channels, units, encoding)
 
