@@ -117,8 +117,9 @@ def peer(data, run):
             (their_seconds, next(seconds for value, seconds in attempts if value <= goal))
         )
         goal, our_seconds = timed(ours, case.observed)
+        their_seconds = 0.0
         for n in range(30):
-            value, seconds = timed(theirs, case.observed, eps=0, max_num_iter=round(30 * 1.5**n))
+            value, seconds = timed(theirs, case.observed, eps=0, max_num_iter=round(10 * 1.3**n))
             if value <= goal:
                 break
             their_seconds = seconds
@@ -135,7 +136,7 @@ def sampler(data, run):
     cases = list(islice(noisy(crops, 25), run.limit))[:FEW]
     variational.sample(cases[0].observed, sweeps=1, burn_in=0)
     print_header("Temperature, grey levels²", "Minimizer", "Posterior mean", "Covered", "Seconds")
-    for temperature in (1, 25**2 / 2, 2 * 25**2):
+    for temperature in (1, 25**2 / 2, 25**2, 2 * 25**2):
         rows = []
         for observed, sharp, _ in cases:
             start = run.clock()

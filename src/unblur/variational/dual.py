@@ -13,6 +13,7 @@ variable v of its own. Only the diagonal is left to invert, every step is exact,
 import math
 from collections.abc import Iterator
 from itertools import count
+from typing import NamedTuple
 
 import numpy as np
 
@@ -22,120 +23,160 @@ from unblur.variational.field import Checkpoint, Field, Spectrum
 from unblur.variational.grid import add_mass_row, filter_row
 
 _CHECK_EVERY = 5
+# Single precision is trusted while each pixel's gap is above this share of the values' range, and
+# for so many iterations: the momentum piles rounding errors up.
+_ROUNDING = 2e-6
+_SINGLE_ITERATIONS = 1000
+
+
+class _State(NamedTuple):
+    """The dual variables, now and one step ago, and what follows from them.
+
+    `pull` is ∇ᵀp, `change` is the best one for p and v, and `plane` is the picture that the
+    momentum leads to. That is affine in the dual variables, so the same momentum carries it.
+    """
+
+    p: Floats
+    last_p: Floats
+    v: Floats
+    last_v: Floats
+    pull: Floats
+    change: Floats
+    plane: Floats
+
+    @classmethod
+    def first(cls, field: Field) -> "_State":
+        cells, observed = field.cells, field.observed
+        shape = cells.rows, len(cells.weights), 3 if field.epsilon else 2, cells.columns
+        p, last_p = np.zeros((2, *shape), observed.dtype)
+        v, last_v, pull, change = np.zeros((4, *observed.shape), observed.dtype)
+        return cls(p, last_p, v, last_v, pull, change, observed.copy())
+
+    def swapped(self) -> "_State":
+        return self._replace(p=self.last_p, last_p=self.p, v=self.last_v, last_v=self.v)
 
 
 def ascend(field: Field, bounds: Spectrum) -> Iterator[Checkpoint]:
-    """Iterates that approach the minimizer, each with its duality gap."""
-    cells, observed = field.cells, field.observed
-    step = 2 / field.weight * bounds.dual_step
-    parts = 3 if field.epsilon else 2
-    dual, previous = np.zeros((2, cells.rows, len(cells.weights), parts, cells.columns))
-    change, v, last_v, pull = np.zeros((4, *observed.shape))
-    plane = observed.copy()
-    inverse_diagonal = 1 / (bounds.least_mass * field.mass.lumped())
-    momentum = 0.0
-    for iteration in count(1):
-        _project(field, plane, step, momentum, dual, previous, pull)
-        _relax(observed, plane, bounds.remainder_rate, momentum, v, last_v)
-        dual, previous, v, last_v = previous, dual, last_v, v
-        momentum = iteration / (iteration + 4)
-        unsolved, removed = _respond(field, inverse_diagonal, momentum, pull, v, change, plane)
-        if iteration % _CHECK_EVERY == 0:
-            gap = field.weight * _slack(field, observed + v, dual) + unsolved
-            yield Checkpoint(v, iteration, gap, removed)
+    """Iterates that approach the minimizer, each with its duality gap.
 
-
-@compiled
-def _project(
-    field: Field,
-    plane: Floats,
-    step: float,
-    momentum: float,
-    dual: Floats,
-    previous: Floats,
-    pull: Floats,
-) -> None:
-    """Overwrite `previous` with the next dual field, and add ∇ᵀ of that to `pull`."""
-    cells, lift = field.cells, step * field.epsilon
-    pair = np.empty((2, cells.columns))
-    for y in range(cells.rows):
-        for term in range(len(cells.weights)):
-            filter_row(cells, term, y, plane, pair, False)
-            now, other = dual[y, term], previous[y, term]
-            _ahead(now[0], other[0], momentum, step, pair[0])
-            _ahead(now[1], other[1], momentum, step, pair[1])
-            p, q = pair[0], pair[1]
-            next_p, next_q = other[0], other[1]
-            if len(now) == 3:
-                r, next_r = now[2], other[2]
-                for x in range(len(p)):
-                    raised = r[x] + momentum * (r[x] - next_r[x]) + lift
-                    shrink = 1 / math.sqrt(max(p[x] * p[x] + q[x] * q[x] + raised * raised, 1.0))
-                    next_p[x], next_q[x], next_r[x] = p[x] * shrink, q[x] * shrink, raised * shrink
-            else:
-                for x in range(len(p)):
-                    shrink = 1 / math.sqrt(max(p[x] * p[x] + q[x] * q[x], 1.0))
-                    next_p[x], next_q[x] = p[x] * shrink, q[x] * shrink
-            filter_row(cells, term, y, pull, other, True)
-
-
-@compiled
-def _ahead(now: Floats, before: Floats, momentum: float, step: float, slope: Floats) -> None:
-    """Overwrite `slope` with the point that momentum and a step along it lead to."""
-    for x in range(len(now)):
-        slope[x] = now[x] + momentum * (now[x] - before[x]) + step * slope[x]
-
-
-@compiled
-def _relax(
-    observed: Floats, plane: Floats, rate: float, momentum: float, v: Floats, last_v: Floats
-) -> None:
-    """Overwrite `last_v` with the next v, which moves towards the present change."""
-    for y in range(v.shape[0]):
-        for x in range(v.shape[1]):
-            ahead = v[y, x] + momentum * (v[y, x] - last_v[y, x])
-            last_v[y, x] = ahead + rate * (plane[y, x] - observed[y, x] - ahead)
-
-
-@compiled
-def _respond(
-    field: Field,
-    inverse_diagonal: Floats,
-    momentum: float,
-    pull: Floats,
-    v: Floats,
-    change: Floats,
-    plane: Floats,
-) -> tuple[float, float]:
-    """Set `change` to the best one for the dual variables, and clear `pull`.
-
-    That change is affine in them, so their momentum carries it too; `plane` gets the picture it
-    leads to. Returns the data term's share of the gap at v, and the data term itself.
+    The work is done in units of the weight. It starts in single precision, which is nearly twice
+    as fast, and goes on in double if the gap comes near the rounding errors.
     """
+    weight = field.weight
+    scaled = (field.observed - field.observed.mean()) / weight
+    exact = field._replace(observed=scaled, weight=1.0, epsilon=field.epsilon / weight)
+    rounding = _ROUNDING * (1 + np.abs(scaled).max())
+    work = _in_single_precision(exact) if rounding < 1 else exact
+    state = _State.first(work)
+    for iteration in count(_CHECK_EVERY, _CHECK_EVERY):
+        inverse_diagonal = 1 / (bounds.least_mass * work.mass.bands.sum(axis=1))
+        for done in range(iteration - _CHECK_EVERY, iteration):
+            momenta = done / (done + 4), (done + 1) / (done + 5)
+            rates = np.array([*momenta, 2 * bounds.dual_step, bounds.remainder_rate], state.p.dtype)
+            unsolved, removed = _step(work, inverse_diagonal, rates, state)
+            state = state.swapped()
+        # A diagonal B leaves no remainder, and needs no v.
+        change = state.change if work.mass.is_diagonal else state.v
+        gap = _slack(work, work.observed + change, state.p) + unsolved
+        if work is not exact and (gap < rounding * scaled.size or iteration >= _SINGLE_ITERATIONS):
+            work, state = exact, _State(*(part.astype(np.float64) for part in state))
+        else:
+            change = np.multiply(change, weight, dtype=np.float64)
+            yield Checkpoint(change, iteration, gap * weight**2, removed * weight**2)
+
+
+def _in_single_precision(field: Field) -> Field:
+    cells, mass = field.cells, field.mass
+    observed, filters, weights, bands = (
+        part.astype(np.float32)
+        for part in (field.observed, cells.filters, cells.weights, mass.bands)
+    )
+    cells = cells._replace(filters=filters, weights=weights)
+    return field._replace(observed=observed, cells=cells, mass=mass._replace(bands=bands))
+
+
+@compiled
+def _step(
+    field: Field, inverse_diagonal: Floats, rates: Floats, state: _State
+) -> tuple[float, float]:
+    """Overwrite `last_p` and `last_v` with the next ones, and bring the rest up to date.
+
+    The three parts follow each other down the plane, so that it passes through the cache once.
+    Returns the data term's share of the gap at the new v, and the data term itself.
+    """
+    momentum, next_momentum, step, rate = rates
+    cells, mass, observed = field.cells, field.mass, field.observed
+    p, next_p, v, next_v, pull, change, plane = state
+    pair, product = np.empty((2, cells.columns), p.dtype), np.empty(plane.shape[1], p.dtype)
+    half, lift = p.dtype.type(0.5), p.dtype.type(step * field.epsilon)
     unsolved = removed = 0.0
-    product = np.empty(v.shape[1])
-    half_weight, observed = field.weight / 2, field.observed
-    for y in range(len(v)):
-        product[:] = 0.0
-        add_mass_row(field.mass, y, v, product)
+    for y in range(-1, len(plane)):
+        if rate < 1 and y + 1 < len(plane):
+            _relax(v[y + 1], next_v[y + 1], momentum, rate, plane[y + 1], observed[y + 1])
+        if y < 0:
+            continue
+        for term in range(len(cells.weights) if y < cells.rows else 0):
+            filter_row(cells, term, y, plane, pair, False)
+            _project(p[y, term], next_p[y, term], momentum, step, pair, lift)
+            filter_row(cells, term, y, pull, next_p[y, term], True)
+        inverse = inverse_diagonal[mass.kinds[y]]
+        if rate < 1:
+            product[:] = 0.0
+            add_mass_row(mass, y, next_v, product)
+            for x in range(len(product)):
+                residual = product[x] + half * pull[y, x]
+                unsolved += residual * residual * inverse[x]
+                removed += next_v[y, x] * product[x]
+                product[x] = next_v[y, x] - residual * inverse[x]
+        else:
+            for x in range(len(product)):
+                product[x] = -half * pull[y, x] * inverse[x]
+                removed -= half * pull[y, x] * product[x]
         for x in range(len(product)):
-            residual = product[x] + half_weight * pull[y, x]
-            correction = residual * inverse_diagonal[y, x]
-            unsolved += residual * correction
-            removed += v[y, x] * product[x]
-            product[x] = v[y, x] - correction
-        for x in range(len(product)):
-            plane[y, x] = observed[y, x] + product[x] + momentum * (product[x] - change[y, x])
+            plane[y, x] = observed[y, x] + product[x] + next_momentum * (product[x] - change[y, x])
             change[y, x] = product[x]
         pull[y] = 0.0
     return unsolved, removed
 
 
 @compiled
+def _project(
+    now: Floats, other: Floats, momentum: float, step: float, pair: Floats, lift: float
+) -> None:
+    """Overwrite `other`, a row of the last p, with the next: momentum, a step, then the ball."""
+    for part in range(2):
+        for x in range(pair.shape[1]):
+            ahead = now[part, x] + momentum * (now[part, x] - other[part, x])
+            pair[part, x] = ahead + step * pair[part, x]
+    p, q, next_p, next_q = pair[0], pair[1], other[0], other[1]
+    one = now.dtype.type(1)
+    if len(now) == 3:
+        r, next_r = now[2], other[2]
+        for x in range(len(p)):
+            raised = r[x] + momentum * (r[x] - next_r[x]) + lift
+            shrink = one / math.sqrt(max(p[x] * p[x] + q[x] * q[x] + raised * raised, one))
+            next_p[x], next_q[x], next_r[x] = p[x] * shrink, q[x] * shrink, raised * shrink
+    else:
+        for x in range(len(p)):
+            shrink = one / math.sqrt(max(p[x] * p[x] + q[x] * q[x], one))
+            next_p[x], next_q[x] = p[x] * shrink, q[x] * shrink
+
+
+@compiled
+def _relax(
+    now: Floats, other: Floats, momentum: float, rate: float, plane: Floats, observed: Floats
+) -> None:
+    """Overwrite `other`, a row of the last v, with the next, which moves towards the change."""
+    for x in range(len(now)):
+        ahead = now[x] + momentum * (now[x] - other[x])
+        other[x] = ahead + rate * (plane[x] - observed[x] - ahead)
+
+
+@compiled
 def _slack(field: Field, plane: Floats, dual: Floats) -> float:
     """Σ |g| − p·g over all terms: zero only where the dual field fits the picture."""
-    cells, epsilon, total = field.cells, field.epsilon, 0.0
-    pair = np.empty((2, cells.columns))
+    cells, epsilon, total = field.cells, plane.dtype.type(field.epsilon), 0.0
+    pair = np.empty((2, cells.columns), plane.dtype)
     for y in range(cells.rows):
         for term in range(len(cells.weights)):
             filter_row(cells, term, y, plane, pair, False)

@@ -149,13 +149,14 @@ def _probe(model: Model, shape: Shape) -> Spectrum:
     lumped = np.diag(mass.sum(axis=1))
     # A single pixel has no stiffness, and any step will do.
     stiffest = _MARGIN * max(eigvalsh(stiffness, lumped)[-1], 1.0)
-    if len(field.mass.offsets) == 1:
+    if field.mass.is_diagonal:
         return Spectrum(1.0, stiffest, 1 / stiffest, 1.0)
     # An endless chequered pattern can have far less mass than one with edges.
     element = DISCRETIZATIONS[model.discretization][0]
     chequer = (-1.0) ** np.indices((element.side,) * 2).sum(axis=0).ravel()
-    least = min(eigvalsh(mass, lumped)[0], chequer @ element.mass @ chequer) / _MARGIN
+    least = float(min(eigvalsh(mass, lumped)[0], chequer @ element.mass @ chequer)) / _MARGIN
     # The stiffest modes have the least mass, so the two steps hardly get in each other's way.
     both = stiffness / stiffest + (mass - least * lumped) / (1 - least)
     share = least / (_MARGIN * eigvalsh(both, lumped)[-1])
-    return Spectrum(least, stiffest, share / stiffest, share / (share + 1 - least))
+    rate = share / (share + 1 - least)
+    return Spectrum(least, stiffest, share / stiffest, rate)

@@ -64,6 +64,10 @@ class Mass(NamedTuple):
         offsets = np.ascontiguousarray(steps[np.argwhere(used)])
         return cls(np.ascontiguousarray(bands[:, used]), offsets, kinds)
 
+    @property
+    def is_diagonal(self) -> bool:
+        return len(self.offsets) == 1
+
     def lumped(self) -> Floats:
         """The row sums of B, as a plane: the area that each pixel stands for."""
         return self.bands.sum(axis=1)[self.kinds]

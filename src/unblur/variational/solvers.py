@@ -36,12 +36,14 @@ def minimize(
     beside one very bright object.
     """
     observed = field.observed
-    if field.weight == 0:
+    resolution = _RESOLUTION * np.abs(observed).max()
+    # The weight times φ's steepest slope is about the most that a pixel can move.
+    if field.weight <= resolution * (field.epsilon if field.lorentzian else 1):
         return Solution(observed.copy(), 0, True)
     has_dual = not (field.lorentzian or field.cells.segments)
     solver = ascend if has_dual and field.epsilon < _NEARLY_SHARP * field.weight else descend
     checkpoints = solver(field, spectrum(model, observed.shape))
-    negligible = observed.size * (_RESOLUTION * np.abs(observed).max()) ** 2
+    negligible = observed.size * resolution**2
     while True:
         change, iterations, gap, removed = next(checkpoints)
         converged = bool(gap <= tolerance**2 * removed + negligible)
