@@ -199,3 +199,13 @@ def test_what_the_format_cannot_hold_is_said(run):
     assert "sky coordinates" in run("denoise a.fits --format png").err
     tifffile.imwrite("stack.tif", np.zeros((5, 9, 9), np.uint8))
     assert "one plane, not 5" in run("denoise stack.tif -o b.png", status=1).err
+
+
+@pytest.mark.parametrize("colours", [1, 3])
+def test_planar_samples_with_alpha_keep_their_layout_and_get_an_uncertainty(run, colours):
+    samples = np.moveaxis(as_integers(blurred_scene(channels=colours + 1)[0]), -1, 0)
+    layout = {"photometric": "rgb" if colours == 3 else "minisblack", "planarconfig": "separate"}
+    tifffile.imwrite("a.tif", samples, extrasamples=["unassalpha"], **layout)
+    run("denoise a.tif -o b.tif --uncertainty std.tif")
+    np.testing.assert_array_equal(tifffile.imread("b.tif")[-1], samples[-1])
+    assert tifffile.imread("std.tif").shape == samples[:-1].squeeze().shape

@@ -62,6 +62,8 @@ def test_a_comment_in_another_code_page_does_no_harm(tmp_path):
         ("0,0,0\n0,1,0\n0,0,0", [[0, 0, 0], [0, 1, 0], [0, 0, 0]]),
         ("0.25\n0.75", [[0.25], [0.75]]),
         ("1", [[1]]),
+        ("12\t1 530\n7\t65 000", [[12, 1530], [7, 65000]]),
+        ("１．５ 2\t3", [[1.5, 2, 3]]),
         ("12\t1,200.5\n3\t2,000", [[12, 1200.5], [3, 2000]]),
         ("12;1.200,5\n3;2 000", [[12, 1200.5], [3, 2000]]),
         ("1 1.125\n2 1", [[1, 1.125], [2, 1]]),
@@ -75,6 +77,8 @@ def test_commas_points_and_single_columns(tmp_path, text, taps):
     ("text", "cause"),
     [
         ("", "no row of numbers"),
+        ("#DIV/0!,0.5,0.25\n0.1,0.2,0.3\n", "line 1: '#DIV/0!'"),
+        ("1\t2\t\t\n\t1\t2\t\n\t\t1\t2\n", "line 1 lacks value 3"),
         ("1 2 3\n4 5\n", "line 2 lacks value 3"),
         ("1;;\n;1;\n;;1\n", "line 1 lacks value 2"),
         ("O.1 0.2 0.3\n0.1 0.2 0.3\n", "line 1: 'O.1'"),

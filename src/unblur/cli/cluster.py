@@ -20,7 +20,6 @@ def spread(
 ) -> Iterator[tuple[Task, Record]]:
     """Each task with its record, as they end. The task of a worker that dies is run again."""
     try:
-        import dask
         from distributed import Client, as_completed
     except ImportError as error:
         raise ValueError(
@@ -37,7 +36,7 @@ def spread(
         if tasks and not client.nthreads():
             say(f"Waiting for a worker to join {command.scheduler}.")
         # As one node of the graph, a large mask or kernel travels once and not with every task.
-        common = client.compute(dask.delayed(lambda: (remote, shared), pure=False)())
+        common = client.submit(lambda: (remote, shared), pure=False)
         futures = {
             client.submit(
                 lambda pair, task: attempt(*pair, task), common, task.absolute(), pure=False

@@ -39,7 +39,7 @@ def demo(
         result = unblur.deblur(photograph, channel_axis=-1, progress=progress)
     unblur.write(output, np.asarray(result.figure()), overwrite=overwrite)
 
-    height, width = np.shape(result.kernel)
+    height, width = np.asarray(result.kernel).shape
     print(f"Shook a photograph and added noise of {_NOISE:g} grey levels.")
     print(f"Told neither, unblur found a {width} x {height} blur and noise of {result.noise:.1f}.")
     print(plain(f"Before and after: {output}"))

@@ -52,8 +52,4 @@ def error_map(picture: Picture, std: Floats) -> Picture:
     """Standard deviations, with the picture's axes, pixel size and coordinates."""
     of_the_values = (ICC, formats.FITS_EXTENSIONS, formats.PNG_COLOUR, formats.HEIC_COLOUR)
     metadata = {name: item for name, item in picture.metadata.items() if name not in of_the_values}
-    # Without the source's layout of samples, which may have had a place for alpha.
-    storage = (
-        picture.storage if picture.alpha is None else {**picture.storage, "axes": picture.axes}
-    )
-    return replace(picture, alpha=None, metadata=metadata, storage=storage).holding(std)
+    return replace(picture, alpha=None, metadata=metadata).holding(std)

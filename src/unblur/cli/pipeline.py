@@ -89,7 +89,8 @@ def restore_file(
 ) -> Record:
     stamp = stamp_for(task.source, shared.settings)
     picture = read(task.source, hdu=command.hdu)
-    dtype = DEPTHS[command.depth]
+    double = command.depth == "float" and picture.pixels.dtype == np.float64
+    dtype = "float64" if double else DEPTHS[command.depth]
     check_output(task.targets["output"], picture, dtype)
     if "uncertainty" in task.targets:
         check_output(task.targets["uncertainty"], picture, "float32")
@@ -140,7 +141,7 @@ def restore_file(
 
 
 def _kernel_size(result: Result, picture: Picture) -> list[int]:
-    shape = np.shape(result.kernel)
+    shape = np.asarray(result.kernel).shape
     return list(shape[:2] if picture.channel_axis else shape[-2:])
 
 

@@ -12,6 +12,8 @@ from unblur.core.progress import Progress
 if TYPE_CHECKING:
     from unblur.cli.plan import Product, Task
 
+_LEVELS_SHOWN = 8
+
 
 @dataclass(frozen=True, kw_only=True)
 class RestoringCommand(FileCommand):
@@ -90,4 +92,9 @@ class RestoringCommand(FileCommand):
     def summary(self, record: Record) -> str:
         height, width = record["kernel_size"]
         kernel = f"kernel {width} x {height}, " if height * width > 1 else ""
-        return f"{kernel}noise {record['noise']:.3g}, encoding {record['encoding']}"
+        levels = record["channel_noise"]
+        levels = (
+            levels if len(set(levels)) > 1 and len(levels) <= _LEVELS_SHOWN else [record["noise"]]
+        )
+        noise = " / ".join(f"{level:.3g}" for level in levels)
+        return f"{kernel}noise {noise}, encoding {record['encoding']}"

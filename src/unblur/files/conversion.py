@@ -130,13 +130,13 @@ def _round(
             strip = (*plane, slice(top, top + step))
             values = np.atleast_3d(picture.pixels[strip]) * np.float64(scale)
             values = np.rint(to_srgb(values / ceiling) * ceiling if curve else values)
-            clipped += np.count_nonzero(((values < floor) | (values > ceiling)).any(-1))
+            clipped += int(((values < floor) | (values > ceiling)).any(-1).sum())
             unknown = np.isnan(values)
             if unknown.any():
-                missing += np.count_nonzero(unknown.any(-1))
+                missing += int(unknown.any(-1).sum())
                 values[unknown] = 0
             stored[strip] = values.clip(floor, ceiling).reshape(stored[strip].shape)
-    return stored, int(clipped), int(missing)
+    return stored, clipped, missing
 
 
 def _fit_alpha(picture: Picture, kind: Format, account: Account) -> Picture:

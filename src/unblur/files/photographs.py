@@ -54,7 +54,8 @@ def write_jpeg(file: BinaryIO, picture: Picture, stamp: str) -> list[str]:
     oversized = [name for name in (EXIF, XMP) if len(metadata.get(name, b"")) > _SEGMENT_LIMIT]
     for name in oversized:
         del metadata[name]
-    segments = [*metadata.get(SEGMENTS, []), *([("COM", stamp.encode())] if stamp else [])]
+    # Readers that show one comment show the last, which should stay the user's.
+    segments = ([("COM", stamp.encode())] if stamp else []) + metadata.get(SEGMENTS, [])
     extra = b"".join(
         struct.pack(">BBH", 0xFF, _MARKERS[name], len(data) + 2) + data for name, data in segments
     )

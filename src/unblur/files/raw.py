@@ -46,5 +46,5 @@ def _preview_tags(raw: rawpy.RawPy) -> bytes:
         return b""
     if preview.format != rawpy.ThumbFormat.JPEG:
         return b""
-    image = JpegImagePlugin.JpegImageFile(io.BytesIO(preview.data))
+    image = JpegImagePlugin.JpegImageFile(io.BytesIO(bytes(preview.data)))
     return image.info.get("exif", b"").removeprefix(exif.PREFIX)

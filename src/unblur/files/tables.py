@@ -2,6 +2,7 @@
 
 import csv
 import re
+import unicodedata
 from typing import NamedTuple
 
 import numpy as np
@@ -9,10 +10,11 @@ import numpy as np
 from unblur.core.arrays import Floats
 
 _CHANNEL = re.compile(r"#\s*channel \d+\W*")
-_COMMENT = re.compile(r"#|//|^\W*%|\s%\s*[^\W\d]")
+# A spreadsheet's errors, such as #N/A, are cells and start no comment.
+_COMMENT = re.compile(r"#(?!N/A|[A-Z/0]+[!?])|//|^\W*%|\s%\s*[^\W\d]")
 _NUMERIC = re.compile(r"[-+]?(?:[.,]?\d[\d.,' ]*(?:e[-+]?\d+)?(?:/\d+| ?%)?|nan|inf)", re.I)
 _WORD = re.compile(r"[^\W\d_]{2}")
-_TYPOGRAPHY = str.maketrans({"−": "-", "–": "-", "\xa0": " ", "\u202f": " ", "\u200b": None})
+_TYPOGRAPHY = str.maketrans({"−": "-", "–": "-", "\u200b": None})
 
 
 class _Row(NamedTuple):
@@ -23,7 +25,8 @@ class _Row(NamedTuple):
 def parse_tables(text: str) -> Floats:
     """(tables, rows, columns). A line such as "# channel 2" starts a further table."""
     blocks: list[dict[int, str]] = [{}]
-    for number, line in enumerate(text.translate(_TYPOGRAPHY).splitlines(), 1):
+    text = unicodedata.normalize("NFKC", text).translate(_TYPOGRAPHY)
+    for number, line in enumerate(text.splitlines(), 1):
         if _CHANNEL.fullmatch(line):
             blocks.append({})
         content = _COMMENT.split(line, maxsplit=1)[0]
@@ -52,8 +55,8 @@ def _rows(lines: dict[int, str]) -> list[_Row]:
     # Semicolons and tabs come first because they leave the comma free to be a decimal mark.
     patterns = {";": r";.*\d", "|": r"\|", "\t": r"[\d%] *\t.*\d", " ": r"[\d.] +[-+.\d]", ",": ","}
     separator = next((s for s, pattern in patterns.items() if re.search(pattern, sample)), " ")
-    if separator == "\t" and re.search(r"\d +[-+.\d]|\t\t+.*\d\t+\d", sample):
-        separator = " "  # aligned by eye
+    if separator == "\t" and re.search(r"\d +(?!\d{3}\b)[-+.\d]", sample):
+        separator = " "  # tabs and spaces mixed, and the spaces do not set off thousands
     if separator == " ":
         split = [re.findall(r"[^\s\";]+", line) for line in lines.values()]
         split = [[cell.rstrip(",") for cell in cells if cell != ","] for cells in split]
@@ -155,7 +158,8 @@ def _decimal_mark(rows: list[_Row], grouping: str) -> str:
         line, cell = marked[0]
         plain = re.sub("[.,]", "", cell)
         raise ValueError(
-            f"line {line}: {cell} may be a decimal or {plain}; write {cell}0 or {plain}"
+            f"line {line}: {cell} may be a decimal or {plain}; "
+            "save it without marks between thousands, or with four decimals"
         )
     return "," if marked and "," in marked[0][1] else "."
 

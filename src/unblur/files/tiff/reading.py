@@ -94,7 +94,7 @@ def _picture(file: TiffFile, part: tifffile.TiffPageSeries | TiffPage) -> Pictur
         name = "complex" if values.dtype.kind == "c" else getattr(photometric, "name", photometric)
         raise ValueError(f"its values are {name}; save it as grey, RGB or CMYK")
 
-    storage = _layout(file, page) | {"axes": part.axes, "photometric": photometric}
+    storage: dict[str, Any] = _layout(file, page) | {"axes": part.axes, "photometric": photometric}
     bits = page.bitspersample if isinstance(page.bitspersample, int) else 8 * values.itemsize
     if photometric == PHOTOMETRIC.PALETTE and scientific:
         # In microscopy a palette is only the colour in which intensities are shown.
@@ -167,7 +167,6 @@ def _layout(file: TiffFile, page: TiffPage) -> dict[str, Any]:
     layout: dict[str, Any] = {
         "byteorder": file.byteorder,
         "compressed": page.compression != COMPRESSION.NONE,
-        "planar": page.planarconfig == tifffile.PLANARCONFIG.SEPARATE,
     }
     ratios = [page.tags.valueof(code, (0, 0)) for code in _RESOLUTION]
     if all(len(ratio) == 2 and all(ratio) for ratio in ratios):

@@ -54,7 +54,9 @@ def write_tiff(file: BinaryIO, picture: Picture, stamp: str) -> list[str]:
     with TiffWriter(file, bigtiff=big, byteorder=order, imagej=imagej, ome=False) as writer:
         for part in parts:
             values, options = _series(part, imagej)
-            tags = [*part.metadata.get(TIFF_TAGS, []), *(first_tags if part is picture else [])]
+            tags = [*part.metadata.get(TIFF_TAGS, [])]
+            if part is picture:
+                tags = [tag for tag in tags if not stamp or tag[0] != _HISTORY] + first_tags
             tags += [] if GEOTIFF in lost else part.metadata.get(GEOTIFF, [])
             if XMP in part.metadata:
                 tags.append((_XMP, "B", len(part.metadata[XMP]), part.metadata[XMP], True))
@@ -80,6 +82,7 @@ def _series(picture: Picture, imagej: bool) -> tuple[NDArray[Any], dict[str, Any
         picture = picture.holding(picture.pixels.dtype.type(picture.white) - picture.pixels)
     values = picture.samples()
     axes = picture.axes + ("S" if values.ndim > len(picture.axes) else "")
+    stored_axes = "".join(axis for axis in storage.get("axes", axes) if axis in axes)
     options: dict[str, Any] = {"photometric": photometric}
     if not retyped:
         options |= {"colormap": storage.get("colormap"), "bitspersample": storage.get("bits")}
@@ -88,8 +91,7 @@ def _series(picture: Picture, imagej: bool) -> tuple[NDArray[Any], dict[str, Any
         if picture.alpha is not None:
             extras[-1] = "assocalpha" if storage.get("premultiplied") else "unassalpha"
         options["extrasamples"] = extras
-        options["planarconfig"] = "separate" if storage.get("planar") else "contig"
-    stored_axes = storage.get("axes", axes)
+        options["planarconfig"] = "separate" if stored_axes.endswith("SYX") else "contig"
     last = [axis for axis in "YXS" if axis in axes]
     values = np.moveaxis(values, range(-len(last), 0), [stored_axes.index(axis) for axis in last])
 
