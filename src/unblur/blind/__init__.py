@@ -1,0 +1,1 @@
+"""Finding an unknown blur from the picture that it spoiled."""
