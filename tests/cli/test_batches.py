@@ -9,7 +9,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from file_builders import blurred_scene
+from file_builders import L_KERNEL, blurred_scene
 
 import unblur
 from unblur.cli import pipeline
@@ -33,7 +33,8 @@ def album(photo):
 
 def test_a_folder_is_mirrored_beside_itself(run, album):
     Path("in/notes.txt").write_text("no picture")
-    assert "3 done" in run("deblur in -k k.txt").err
+    unblur.write_kernel("in/psf.tif", L_KERNEL)
+    assert "3 done" in run("deblur in -k in/psf.tif").err
     assert listing("in-deblurred") == ["a.png", "b.png", "day 2/c.png"]
 
 

@@ -1,6 +1,7 @@
 """The commands' own options, and what they say when called wrongly."""
 
 import io
+import re
 import subprocess
 import sys
 from pathlib import Path
@@ -106,7 +107,9 @@ def test_a_found_kernel_is_saved_and_read_back(run, photo):
     found = unblur.estimate_kernel(unblur.read("a.png").pixels, blur="uniform")
     assert (record["output"], record["kernel_size"]) == ("a-kernel.txt", list(found.shape))
     np.testing.assert_array_equal(unblur.read_kernel("a-kernel.txt"), found)
-    assert run("deblur a.png -k a-kernel.txt --json").records[0]["kernel_size"] == [*found.shape]
+    run("deblur a.png --encoding linear -k a-kernel.txt -o saved.npy --depth float")
+    run("deblur a.png --encoding linear --blur uniform -o blind.npy --depth float")
+    np.testing.assert_allclose(np.load("saved.npy"), np.load("blind.npy"), atol=0.05)
 
 
 def test_a_sharp_picture_is_left_as_it_is_and_the_reason_given(run):
@@ -151,7 +154,9 @@ def test_the_report_is_the_results_figure(run, photo):
 
 
 def test_the_demo_draws_before_and_after_and_credits_the_photograph(run):
-    assert "NASA" in run("demo").out
+    said = run("demo").out
+    assert "NASA" in said
+    assert max(map(int, re.search(r"a (\d+) x (\d+) blur", said).groups())) > 10
     height, width = unblur.read("unblur-demo.png").size
     assert width > height > 300
     assert "--overwrite" in run("demo", status=1).err

@@ -74,3 +74,18 @@ def test_other_formats_say_that_coordinates_are_lost(tmp_path, frame):
     with pytest.warns(LossWarning, match="sky coordinates; other FITS extensions"):
         write(tmp_path / "out.png", frame)
     np.testing.assert_array_equal(read(tmp_path / "out.png"), COUNTS)
+
+
+@pytest.mark.parametrize("spoil", [lambda data: data[:-2000], lambda data: data + b"junk" * 9])
+def test_bad_padding_is_forgiven(tmp_path, frame, spoil):
+    (tmp_path / "in.fits").write_bytes(spoil((tmp_path / "in.fits").read_bytes()))
+    write(tmp_path / "out.fits", read(tmp_path / "in.fits"))
+    np.testing.assert_array_equal(fits.getdata(tmp_path / "out.fits"), COUNTS)
+    assert fits.getdata(tmp_path / "out.fits", "STARS")["flux"].tolist() == [1.5, 2.5]
+
+
+@pytest.mark.parametrize("missing", [2876, 4000])
+def test_a_cut_in_a_later_extension_is_noticed(tmp_path, frame, missing):
+    (tmp_path / "in.fits").write_bytes((tmp_path / "in.fits").read_bytes()[:-missing])
+    with pytest.raises(ValueError, match="truncated"):
+        read(tmp_path / "in.fits")

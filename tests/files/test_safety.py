@@ -99,7 +99,10 @@ def test_nothing_is_overwritten_unasked(tmp_path):
     with pytest.raises(ValueError, match="exists"):
         write(tmp_path / "a.png", GREY)
     assert (tmp_path / "a.png").read_text() == "precious"
+    (tmp_path / "a.png").chmod(0o600)
+    mode = (tmp_path / "a.png").stat().st_mode
     write(tmp_path / "a.png", GREY, overwrite=True)
+    assert (tmp_path / "a.png").stat().st_mode == mode
     np.testing.assert_array_equal(read(tmp_path / "a.png"), GREY)
 
 
@@ -201,7 +204,7 @@ def test_a_header_that_claims_too_much_is_refused_before_allocation(tmp_path, na
     claim_too_much(tmp_path / name)
     tracemalloc.start()
     try:
-        with pytest.raises(ValueError, match="truncated" if name == "a.fits" else "over the limit"):
+        with pytest.raises(ValueError, match="over the limit"):
             read(tmp_path / name)
         assert tracemalloc.get_traced_memory()[1] < 20e6
     finally:

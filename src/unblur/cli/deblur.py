@@ -1,6 +1,7 @@
 """`unblur deblur`."""
 
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Annotated, Literal
 
 from typer import BadParameter, Option
@@ -23,9 +24,14 @@ class Deblur(RestoringCommand):
 
     def own_keywords(self) -> dict[str, object]:
         from unblur.cli.arguments import load_kernel
+        from unblur.cli.stamps import SIGNATURE, is_stamped
+        from unblur.files.kernels import TITLE
 
         if self.kernel is None:
             return {"method": self.method, "blur": self.blur, "kernel_size": self.kernel_size}
         if self.kernel_size is not None:
             raise BadParameter("--kernel-size bounds a blur that is to be found, not a --kernel")
-        return {"method": self.method, "kernel": load_kernel(self.kernel)}
+        # What `unblur kernel` saved is trusted no more than if it had been found here.
+        estimated = is_stamped(Path(self.kernel), f"{TITLE} {SIGNATURE}")
+        kernel = load_kernel(self.kernel)
+        return {"method": self.method, "kernel": kernel, "kernel_estimated": estimated}

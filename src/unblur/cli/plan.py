@@ -50,7 +50,7 @@ def plan(inputs: Sequence[Path], products: Sequence[Product], others: Sequence[P
     """The tasks, in order. `others` are further files that are read, and so may not be written."""
     batch = len(inputs) > 1 or inputs[0].is_dir()
     tasks: dict[str, Task] = {}
-    for root, source in _sources(inputs, products):
+    for root, source in _sources(inputs, products, others):
         targets = {each.key: _target(each, root, source, inputs, batch) for each in products}
         tasks.setdefault(os.path.realpath(source), Task(source, targets, batch))
     if products and products[0].given is None:
@@ -63,18 +63,22 @@ def plan(inputs: Sequence[Path], products: Sequence[Product], others: Sequence[P
     return list(tasks.values())
 
 
-def _sources(inputs: Sequence[Path], products: Sequence[Product]) -> Iterator[tuple[Path, Path]]:
+def _sources(
+    inputs: Sequence[Path], products: Sequence[Product], others: Sequence[Path]
+) -> Iterator[tuple[Path, Path]]:
     folders = [Path(each.given).resolve() for each in products if each.given is not None]
+    named = {path.resolve() for path in others}
     for root in inputs:
         if not root.is_dir():
             yield root, root
             continue
-        # A folder of outputs inside the folder of inputs is not input.
+        # Outputs, and a kernel or mask, are not inputs just because they lie among them.
         inside = [folder for folder in folders if root.resolve() in folder.parents]
         found = [
             path
             for path in find_pictures(root)
             if not any(folder in path.resolve().parents for folder in inside)
+            and path.resolve() not in named
         ]
         if not found:
             names = ", ".join(each.name for each in formats.FORMATS)

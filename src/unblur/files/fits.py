@@ -2,6 +2,7 @@
 
 import gzip
 import io
+import math
 import re
 import warnings
 from pathlib import Path
@@ -20,21 +21,21 @@ _PIXEL_ORIGIN = re.compile(r"(?:CRPIX|LTV)([12])[A-Z]?")
 
 
 def read_fits(path: Path, hdu: int | str | None = None) -> Picture:
-    with warnings.catch_warnings():
-        # Astropy only warns of these, and carries on with what is left of the file.
-        warnings.filterwarnings("error", "(?s).*(truncated|validating header)", AstropyUserWarning)
-        with fits.open(path, memmap=False) as units:
-            index = _choose(units, hdu)
-            unit = units[index]
-            check_size(*unit.shape)
-            header = unit.header.copy()
-            pixels = unit.data.astype(unit.data.dtype.newbyteorder("="))
-            rest = [n for n, other in enumerate(units) if n != index and other.size]
-            untouched = [n for n in _images(units) if n != index]
-            primary = units[0].header.copy()
+    # Astropy warns alike of a truncated file and of a last block that is only badly padded.
+    quiet = warnings.catch_warnings(action="ignore", category=AstropyUserWarning)
+    with quiet, fits.open(path, memmap=False) as units:
+        index = _choose(units, hdu)
+        unit = units[index]
+        check_size(*unit.shape)
+        contents = _whole(path, units)
+        header = unit.header.copy()
+        pixels = unit.data.astype(unit.data.dtype.newbyteorder("="))
+        rest = [n for n, other in enumerate(units) if n != index and other.size]
+        untouched = [n for n in _images(units) if n != index]
+        primary = units[0].header.copy()
     metadata: dict[str, Any] = {FITS_HEADER: (index, primary.tostring(), header.tostring())}
     if rest:
-        metadata[FITS_EXTENSIONS] = path.read_bytes()
+        metadata[FITS_EXTENSIONS] = contents
     # A cube's third axis is taken for bands, which may each have their own kernel.
     axes = ("Q" * pixels.ndim + "CYX")[-pixels.ndim :]
     note = f"Only HDU {index} is used; --hdu chooses one of the other images {untouched}."
@@ -69,6 +70,20 @@ def write_fits(file: BinaryIO, picture: Picture, stamp: str) -> list[str]:
     data = contents.getbuffer()
     file.write(gzip.compress(data, 6, mtime=0) if file.name.lower().endswith(".gz") else data)
     return []
+
+
+def _whole(path: Path, units: fits.HDUList) -> bytes:
+    """The file's bytes, padded as the standard asks, unless some of its data are missing."""
+    contents = path.read_bytes()
+    contents = gzip.decompress(contents) if contents.startswith(b"\x1f\x8b") else contents
+    last = units[-1].fileinfo()
+    end = last["datLoc"] + last["datSpan"]
+    header = fits.Header.fromstring(contents[last["hdrLoc"] : last["datLoc"]])
+    values = math.prod(header[f"NAXIS{n + 1}"] for n in range(header["NAXIS"]))
+    size = (values + header.get("PCOUNT", 0)) * abs(header["BITPIX"]) // 8 if header["NAXIS"] else 0
+    if len(contents) < last["datLoc"] + size or contents.startswith(b"XTENSION", end):
+        raise ValueError("it is truncated")
+    return contents[:end].ljust(end, b"\0")
 
 
 def _images(units: fits.HDUList) -> list[int]:

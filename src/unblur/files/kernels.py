@@ -19,8 +19,9 @@ from unblur.files.writing import save
 
 VERSION = 1
 _TITLE = "kernel format {}"
+TITLE = _TITLE.format(VERSION)
 _TEXT_SUFFIXES = (".txt", ".csv", ".tsv")
-_TEXT_LIMIT = 1 << 26
+_TEXT_LIMIT = 1 << 25
 _EXACT_FORMATS = (formats.NPY, formats.TIFF, formats.FITS)
 
 
@@ -88,7 +89,7 @@ def save_kernel(path: Path, kernel: ArrayLike, overwrite: bool, stamp: str = "")
     check_kernel_output(path)
     if values.ndim not in (2, 3) or not np.isfinite(values).all() or not values.max(initial=0) > 0:
         raise ValueError("a kernel is finite numbers on two or three axes, some of them positive")
-    title = f"{_TITLE.format(VERSION)} {stamp}".strip()
+    title = f"{TITLE} {stamp}".strip()
     if path.suffix.lower() in _TEXT_SUFFIXES:
         separator = {".csv": ",", ".tsv": "\t"}.get(path.suffix.lower(), " ")
         lines = [f"# {title}"]
