@@ -117,6 +117,7 @@ def test_a_sharp_picture_is_left_as_it_is_and_the_reason_given(run):
     (record,) = run("deblur a.png -o b.png --json").records
     assert (record["unchanged"], len(record["notes"])) == (True, 1)
     np.testing.assert_array_equal(unblur.read("b.png"), unblur.read("a.png"))
+    assert "left as it was" in run("deblur a.png").out
     assert "no blur to hold" in run("deblur a.png b.png -o out --series", status=1).err
 
 

@@ -90,6 +90,8 @@ class RestoringCommand(FileCommand):
         return restore_file(self, task, shared, progress)
 
     def summary(self, record: Record) -> str:
+        if record["unchanged"]:
+            return "left as it was (--blur uniform removes the likeliest blur all the same)"
         height, width = record["kernel_size"]
         kernel = f"kernel {width} x {height}, " if height * width > 1 else ""
         levels = record["channel_noise"]
