@@ -2,7 +2,7 @@
 
 from typing import NamedTuple
 
-from unblur.blind import networks, verdict
+from unblur.blind import verdict
 from unblur.blind.pyramid import LARGEST, search
 from unblur.blind.scene import Scene
 from unblur.blind.support import NO_KERNEL, trim
@@ -62,7 +62,7 @@ def estimate_blur(
     scene = Scene(observation)
     if verdict.is_featureless(scene):
         return _left_alone("The picture has no edges to find a blur from.")
-    kernel = trim(search(scene, size or LARGEST, networks.shipped(), portion(progress, 0, 0.9)))
+    kernel = trim(search(scene, size or LARGEST, portion(progress, 0, 0.9)))
     reason = (
         verdict.SHARP if kernel.size == 1 else None if force else verdict.object_to(scene, kernel)
     )

@@ -4,11 +4,12 @@ import math
 
 import numpy as np
 
-from unblur.blind.networks import Networks
 from unblur.blind.level import Level
-from unblur.blind.refit import refit
+from unblur.blind.refit import interleave
 from unblur.blind.scene import Scene, View
+from unblur.blind.sketches import cartoon, restored
 from unblur.blind.support import NO_KERNEL, enlarge
+from unblur.blind.tune import P
 from unblur.core.arrays import Floats, Shape
 from unblur.core.progress import Progress, silent
 
@@ -25,8 +26,8 @@ _TILES = 4
 
 def scales(shape: Shape, size: int) -> list[float]:
     """From one at which a blur of `size` is a few pixels, if the picture allows, up to 1."""
-    coarsest = min(max(_COARSEST_SIDE / min(shape), _COARSEST_KERNEL / size), 1)
-    steps = round(math.log(coarsest) / math.log(_RATIO))
+    coarsest = min(max(P["start"] / min(shape), _COARSEST_KERNEL / size), 1)
+    steps = round(math.log(coarsest) / math.log(P["ratio"]))
     return np.geomspace(1, coarsest, steps + 1)[::-1].tolist()
 
 
@@ -35,20 +36,16 @@ def reach_limit(shape: Shape, size: int, scale: float) -> int:
     return max(min(math.ceil(scale * ((size - 1) // 2)), int(scale * min(shape) / 5)), 1)
 
 
-def search(scene: Scene, size: int, networks: Networks, progress: Progress = silent) -> Floats:
+def search(scene: Scene, size: int, progress: Progress = silent) -> Floats:
     """The kernel, at most `size` a side, that best explains the scene's edges."""
     ladder = scales(scene.shape, size)
     kernel, previous = NO_KERNEL, ladder[0]
     for index, scale in enumerate(ladder):
         kernel = enlarge(kernel, scale / previous, reach_limit(scene.shape, size, scale))
-        view = telling_view(scene, scale, kernel.shape)
-        kernel = kernel[None, None, None]
-        level = Level([view], kernel)
-        for done in range(ROUNDS):
-            kernel, _ = refit(level.sketch(kernel), networks)
-            progress(((index + (done + 1) / ROUNDS) / len(ladder)) ** 3)
-        kernel, previous = kernel[0, 0, 0], scale
-    return kernel
+        level = Level(telling_view(scene, scale, kernel.shape), kernel)
+        kernel, previous = interleave(level, kernel, cartoon, P["rounds"]), scale
+        progress(((index + 1) / len(ladder)) ** 3)
+    return interleave(level, kernel, restored, P["nr"])
 
 
 def telling_view(scene: Scene, scale: float, kernel_shape: Shape) -> View:

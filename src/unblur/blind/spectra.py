@@ -1,70 +1,67 @@
-"""Convolution and slopes on a periodic frame, for NumPy arrays and for tensors in training."""
+"""Convolution and slopes on a periodic frame."""
 
 from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 import scipy.fft
-from array_api_compat import array_namespace, is_numpy_array
+from numpy.typing import NDArray
 
-Array = Any
+from unblur.core.arrays import Floats
 
-_PLANE = (-2, -1)
+Spectrum = NDArray[Any]
 
 
 class Frame:
-    """A periodic frame of at least `shape`, for arrays of the same library as `like`.
+    """A periodic frame of at least `shape`. Kernels have odd sides and their centre in the middle."""
 
-    Pictures sit in its top left corner. Kernels have odd sides and their centre in the middle.
-    """
-
-    def __init__(self, shape: Sequence[int], like: Array, multiple: int = 1) -> None:
-        self.xp = array_namespace(like)
-        self._fft = scipy.fft if is_numpy_array(like) else self.xp.fft
-        self.shape = tuple(
-            multiple * scipy.fft.next_fast_len(-(-side // multiple), real=True) for side in shape
-        )
-        self._down = 2 * np.pi * np.fft.fftfreq(self.shape[0])[:, None]
-        self._across = 2 * np.pi * np.fft.rfftfreq(self.shape[1])
-        self._ramps: dict[tuple[int, ...], Array] = {}
-        roughness = 4 - 2 * np.cos(self._down) - 2 * np.cos(self._across)
-        self.roughness = self.xp.asarray(roughness.astype(np.float32))
+    def __init__(self, shape: Sequence[int]) -> None:
+        self.shape = tuple(scipy.fft.next_fast_len(side, real=True) for side in shape)
+        down = 2 - 2 * np.cos(2 * np.pi * np.fft.fftfreq(self.shape[0]), dtype=np.float32)
+        across = 2 - 2 * np.cos(2 * np.pi * np.fft.rfftfreq(self.shape[1]), dtype=np.float32)
+        self.roughness = down[:, None] + across
         """What `slopes` multiplies each frequency's energy by."""
 
-    def spectrum(self, planes: Array) -> Array:
-        return self._fft.rfftn(planes, s=self.shape, axes=_PLANE)
+    def spectrum(self, planes: Floats) -> Spectrum:
+        return scipy.fft.rfft2(planes, self.shape)
 
-    def planes(self, spectrum: Array) -> Array:
-        return self._fft.irfftn(spectrum, s=self.shape, axes=_PLANE)
+    def planes(self, spectrum: Spectrum) -> Floats:
+        return scipy.fft.irfft2(spectrum, self.shape)
 
-    def transfer(self, kernel: Array) -> Array:
+    def transfer(self, kernel: Floats) -> Spectrum:
         """The spectrum of a kernel whose centre is moved to the origin."""
-        return self.spectrum(kernel) * self._ramp(kernel.shape[-2:])
+        plane = np.zeros(self.shape, np.float32)
+        plane[_around_origin(kernel.shape)] = kernel
+        return self.spectrum(plane)
 
-    def window(self, spectrum: Array, shape: Sequence[int]) -> Array:
+    def window(self, spectrum: Spectrum, shape: Sequence[int]) -> Floats:
         """The inverse of `transfer`: the values of `shape` around the origin."""
-        return self.planes(spectrum * self._ramp(shape).conj())[..., : shape[0], : shape[1]]
-
-    def _ramp(self, shape: Sequence[int]) -> Array:
-        key = tuple(shape)
-        if key not in self._ramps:
-            ramp = np.exp(1j * (key[0] // 2) * self._down) * np.exp(
-                1j * (key[1] // 2) * self._across
-            )
-            self._ramps[key] = self.xp.asarray(ramp.astype(np.complex64))
-        return self._ramps[key]
+        return self.planes(spectrum)[_around_origin(shape)]
 
 
-def slopes(planes: Array) -> Array:
-    """Forward differences, across and down, of (..., 1, height, width) as two channels."""
-    xp = array_namespace(planes)
-    return xp.concat([xp.roll(planes, -1, axis=axis) - planes for axis in (-1, -2)], axis=-3)
+def _around_origin(shape: Sequence[int]) -> tuple[NDArray[np.intp], ...]:
+    return np.ix_(*(np.arange(side) - side // 2 for side in shape))
 
 
-def power(spectrum: Array) -> Array:
-    return (spectrum * spectrum.conj()).real
+def slopes(planes: Floats) -> Floats:
+    """Periodic forward differences, down and across, along a new first axis."""
+    result = np.empty((2, *planes.shape), planes.dtype)
+    np.subtract(planes[..., 1:, :], planes[..., :-1, :], out=result[0, ..., :-1, :])
+    np.subtract(planes[..., 0, :], planes[..., -1, :], out=result[0, ..., -1, :])
+    np.subtract(planes[..., 1:], planes[..., :-1], out=result[1, ..., :-1])
+    np.subtract(planes[..., 0], planes[..., -1], out=result[1, ..., -1])
+    return result
 
 
-def total(values: Array) -> Array:
-    """The sum over each picture of a batch, keeping the axes."""
-    return values.sum(axis=tuple(range(1, values.ndim)), keepdims=True)
+def slopes_adjoint(steps: Floats) -> Floats:
+    down, across = steps
+    return np.roll(down, 1, -2) - down + np.roll(across, 1, -1) - across
+
+
+def squared(steps: Floats) -> Floats:
+    """The squared length of each pixel's slope."""
+    return steps[0] * steps[0] + steps[1] * steps[1]
+
+
+def power(spectrum: Spectrum) -> Floats:
+    return spectrum.real**2 + spectrum.imag**2

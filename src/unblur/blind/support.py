@@ -9,8 +9,7 @@ from unblur.core.arrays import Floats
 
 NO_KERNEL = np.ones((1, 1), np.float32)
 
-_FAINT_TAP = 0.03
-_FAINT_ISLAND = 0.01
+from unblur.blind.tune import P
 
 
 def enlarge(kernel: Floats, zoom: float, limit: int) -> Floats:
@@ -19,13 +18,12 @@ def enlarge(kernel: Floats, zoom: float, limit: int) -> Floats:
     This is how the size is found: the frame follows the taps that matter, plus a margin. It
     reaches at most `limit` pixels from its centre.
     """
-    kernel = _without_islands(kernel)
-    strong = kernel >= _FAINT_TAP * kernel.max()
+    strong = kernel >= P["fr"] * kernel.max()
     resampled = []
     for axis, centre in enumerate(ndimage.center_of_mass(kernel)):
         used = np.flatnonzero(strong.any(1 - axis))
         extent = max(centre - used[0], used[-1] - centre)
-        reach = min(math.ceil(1.15 * zoom * extent + 3), limit)
+        reach = min(math.ceil(P["gr"] * zoom * extent + P["mar"] + (kernel.size == 1)), limit)
         places = centre + np.arange(-reach, reach + 1)[:, None] / zoom
         resampled.append(np.maximum(1 - np.abs(places - np.arange(kernel.shape[axis])), 0))
     enlarged = resampled[0] @ kernel @ resampled[1].T + 1e-12
@@ -34,7 +32,6 @@ def enlarge(kernel: Floats, zoom: float, limit: int) -> Floats:
 
 def trim(kernel: Floats) -> Floats:
     """The kernel in the smallest odd frame whose centre is the pixel nearest to its centroid."""
-    kernel = _without_islands(kernel)
     centre = np.rint(ndimage.center_of_mass(kernel)).astype(int)
     offsets = np.argwhere(kernel > 0) - centre
     reach = np.abs(offsets).max(0)
@@ -43,12 +40,13 @@ def trim(kernel: Floats) -> Floats:
     return trimmed / trimmed.sum()
 
 
-def _without_islands(kernel: Floats) -> Floats:
-    """Drop specks and haze: a shake is a connected path, so only faint taps next to one stay."""
-    near = ndimage.maximum_filter(kernel >= _FAINT_TAP * kernel.max(), 3)
-    labels, _ = ndimage.label(near, np.ones((3, 3)))
-    masses = np.bincount(labels.ravel(), (kernel * near).ravel())
-    return kernel * (masses >= min(_FAINT_ISLAND * kernel.sum(), masses.max()))[labels]
+def prune(kernel: Floats, faint: float) -> Floats:
+    """Drop taps under `faint` times the peak, then specks: a shake is one connected path."""
+    labels, _ = ndimage.label(kernel >= faint * kernel.max(), np.ones((3, 3)))
+    masses = np.bincount(labels.ravel(), kernel.ravel())
+    masses[0] = 0
+    pruned = kernel * (masses >= min(P["isl"] * masses.sum(), masses.max()))[labels]
+    return pruned / pruned.sum()
 
 
 def reduce(kernel: Floats, scale: float) -> Floats:

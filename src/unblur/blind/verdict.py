@@ -7,7 +7,8 @@ import numpy as np
 
 from unblur.blind.level import Level
 from unblur.blind.scene import Scene, View
-from unblur.blind.spectra import slopes
+from unblur.blind.sketches import cartoon
+from unblur.blind.spectra import slopes, squared
 from unblur.blind.support import NO_KERNEL, reduce, width
 from unblur.core.arrays import Floats
 
@@ -27,7 +28,7 @@ def is_featureless(scene: Scene) -> bool:
     """Whether the scene, reduced until noise has mostly averaged out, still shows only noise."""
     view = scene.whole(min(max(48 / min(scene.shape), 0.1), 0.5))
     known = view.trusted[0, 1:, 1:] & view.trusted[0, :-1, :-1]
-    steps = slopes(view.light)[:, :-1, :-1][:, known]
+    steps = slopes(view.light[0])[:, :-1, :-1][:, known]
     return steps.size < 32 or float(np.sqrt(np.mean(steps**2))) <= 1.6 * view.noise + 1e-6
 
 
@@ -63,8 +64,11 @@ def _jury(scene: Scene, kernel: Floats) -> View:
 
 
 def _costs(view: View, kernel: Floats, side: int) -> Floats:
-    kernel = kernel[None, None, None]
-    cost = Level([view], kernel).cost(kernel)[0, :, 0, : view.light.shape[1], : view.light.shape[2]]
+    level = Level(view, kernel)
+    level.refill(cartoon(level, kernel, 1.0).predicted)
+    sketch = cartoon(level, kernel, 1.0)
+    edges = np.minimum(0.37 * squared(slopes(sketch.sharp)), sketch.threshold / 5.5)
+    cost = (((level.filled - sketch.predicted) ** 2 + edges) * level.known)[level.inside]
     for axis in (1, 2):
         count = max(cost.shape[axis] // side, 1)
         cost = np.add.reduceat(cost, np.arange(count) * cost.shape[axis] // count, axis)
