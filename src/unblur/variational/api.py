@@ -158,9 +158,9 @@ def energy(
     problem = Problem.of(observed, model, weight, noise, epsilon, channel_axis)
     value, gradients = 0.0, []
     for field, plane in zip(problem.fields, problem.planes(pixels), strict=True):
-        values, slopes = zip(field.data_term(plane), field.spatial_term(plane), strict=True)
-        value += sum(values)
-        gradients.append(np.add(*slopes))
+        (data, by_data), (spatial, by_spatial) = field.data_term(plane), field.spatial_term(plane)
+        value += data + spatial
+        gradients.append(by_data + by_spatial)
     return Energy(value, problem.picture(problem.channels(gradients), 0.0))
 
 

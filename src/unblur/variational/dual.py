@@ -108,7 +108,7 @@ def _step(
     cells, mass, observed = field.cells, field.mass, field.observed
     p, next_p, v, next_v, pull, change, plane = state
     pair, product = np.empty((2, cells.columns), p.dtype), np.empty(plane.shape[1], p.dtype)
-    half, lift = p.dtype.type(0.5), p.dtype.type(step * field.epsilon)
+    half = p.dtype.type(0.5)
     unsolved = removed = 0.0
     for y in range(-1, len(plane)):
         if rate < 1 and y + 1 < len(plane):
@@ -117,7 +117,7 @@ def _step(
             continue
         for term in range(len(cells.weights) if y < cells.rows else 0):
             filter_row(cells, term, y, plane, pair, False)
-            _project(p[y, term], next_p[y, term], momentum, step, pair, lift)
+            _project(p[y, term], next_p[y, term], momentum, step, pair, field.epsilon)
             filter_row(cells, term, y, pull, next_p[y, term], True)
         inverse = inverse_diagonal[mass.kinds[y]]
         if rate < 1:
@@ -141,7 +141,7 @@ def _step(
 
 @compiled
 def _project(
-    now: Floats, other: Floats, momentum: float, step: float, pair: Floats, lift: float
+    now: Floats, other: Floats, momentum: float, step: float, pair: Floats, epsilon: float
 ) -> None:
     """Overwrite `other`, a row of the last p, with the next: momentum, a step, then the ball."""
     for part in range(2):
@@ -149,7 +149,8 @@ def _project(
             ahead = now[part, x] + momentum * (now[part, x] - other[part, x])
             pair[part, x] = ahead + step * pair[part, x]
     p, q, next_p, next_q = pair[0], pair[1], other[0], other[1]
-    one = now.dtype.type(1)
+    # Constants of the arrays' own type keep single precision single.
+    one, lift = now.dtype.type(1), now.dtype.type(step * epsilon)
     if len(now) == 3:
         r, next_r = now[2], other[2]
         for x in range(len(p)):
