@@ -11,6 +11,8 @@ import numpy as np
 import scipy.fft
 from array_api_compat import array_namespace, device, is_numpy_array
 
+from unblur.cascade.traits import correlation_of, doubt_of
+
 Array = Any
 
 OPPONENT = (np.array([[1, 1, 1], [1, 0, -1], [1, -2, 1]]) / np.sqrt([[3], [2], [6]])).astype("f4")
@@ -18,6 +20,7 @@ OPPONENT = (np.array([[1, 1, 1], [1, 0, -1], [1, -2, 1]]) / np.sqrt([[3], [2], [
 
 _FIRST_REFILLS = (8.0, 3.0, 1.0, 0.4, 0.15, 0.06)
 _OVERSHOOT = 1.8
+_HIGHLIGHT_ROUNDS = 20
 
 
 @dataclass(frozen=True)
@@ -28,8 +31,8 @@ class Problem:
     clipped pixel, and both at a missing one or beyond the picture's edge. `filled` is its
     stabilised value, with a guess in the gaps. `transfer` is (kernels, batch, 1, height,
     width // 2 + 1), and `shares` (kernels, 1, 1, height, width) mixes their results, if there are
-    several. `correlation` and `bend` are (batch, 1, 1, 1); no bend means no stabilising.
-    `traits` is (batch, n), as `describe` gives them.
+    several. `bend` is (batch, 1, 1, 1) or a number; None means no stabilising. `blown` says that
+    clipped pixels may hide far more light than they show. `traits` is (batch, TRAITS).
     """
 
     filled: Array
@@ -37,9 +40,14 @@ class Problem:
     upper: Array
     transfer: Array
     shares: Array | None
-    correlation: Array
     bend: Array | None
+    blown: bool
     traits: Array
+
+
+def white(bend: Array) -> Array:
+    """The light whose stabilised value is 1."""
+    return 1 + bend / 4
 
 
 def stabilise(light: Array, bend: Array | None) -> Array:
@@ -47,22 +55,27 @@ def stabilise(light: Array, bend: Array | None) -> Array:
     if bend is None:
         return light
     xp = array_namespace(light)
-    return light / (0.5 + xp.sqrt(0.25 + (bend / 8) * (light + xp.abs(light))))
+    return light / (0.5 + xp.sqrt(0.25 + (bend / 4) * _positive(light)))
 
 
 def unstabilise(value: Array, bend: Array | None) -> Array:
     """The inverse of `stabilise`."""
     if bend is None:
         return value
-    positive = value + abs(value)
-    return value + (bend / 16) * positive * positive
+    return value + (bend / 4) * _positive(value) ** 2
+
+
+def _positive(values: Array) -> Array:
+    return values.clip(0, None)
 
 
 class DataStep:
     """Compares estimates with one problem's data and proposes corrections."""
 
-    def __init__(self, problem: Problem) -> None:
-        self.problem = problem
+    def __init__(self, problem: Problem, refills: int = 1) -> None:
+        """More `refills` settle the unmeasured pixels better, at the price of time."""
+        self.problem, self._refills = problem, refills
+        self._lower, self._upper = problem.lower, problem.upper
         self._xp = xp = array_namespace(problem.filled)
         # SciPy's transforms are the faster ones on single-precision NumPy arrays.
         self._fft = scipy.fft if is_numpy_array(problem.filled) else xp.fft
@@ -72,28 +85,56 @@ class DataStep:
         self._roughness = self._constant(rows[:, None] + columns)
         self._adjoint = xp.conj(problem.transfer)
         self._power = xp.real(problem.transfer * self._adjoint) + 1e-12
-        spread = problem.correlation**2
+        spread = correlation_of(problem.traits) ** 2
         self._noise_power = 0.97 * (1 + 8 * spread) * xp.exp(-spread * self._roughness) + 0.03
         self._measured = problem.lower == problem.upper
         self._complete = bool(xp.all(self._measured))
 
     def start(self) -> Array:
-        """A smooth first estimate."""
-        spectrum = self._fft.rfft2(self.problem.filled)
-        return self._fft.irfft2(spectrum * self._xp.exp(-1.5 * self._roughness), s=self._shape)
+        """A smooth first estimate, with any blown highlights in their places."""
+        xp, problem, bend = self._xp, self.problem, self.problem.bend
+        clipped = xp.isinf(problem.upper) & xp.isfinite(problem.lower)
+        if not (problem.blown and xp.any(clipped)):
+            return self.smooth(problem.filled, 1.5)
+        light = unstabilise(problem.filled, bend)
+        ground, lamps = self._highlights(light, xp.astype(clipped, xp.float32))
+        glow = self.blur(lamps)
+        # The lamps' shapes are uncertain, and so is every measurement that they light.
+        hidden = self.blur(_positive(lamps - light))
+        slack = (0.06 + 0.2 * doubt_of(problem.traits)) * _positive(hidden)
+        self._lower, self._upper = problem.lower - slack, problem.upper + slack
+        lit = (4 * glow / (glow + ground)).clip(0, 1)
+        rest = self.smooth(stabilise(light + lit * (ground - light), bend), 1.5)
+        return stabilise(unstabilise(rest, bend) + lamps, bend)
+
+    def blur(self, light: Array) -> Array:
+        return self._filter(light, self.problem.transfer)
+
+    def gather(self, residual: Array) -> Array:
+        """The transpose of `blur`, for a blur that is uniform or varies slowly."""
+        return self._filter(residual, self._adjoint)
+
+    def misfit(self, blurred: Array) -> Array:
+        """How far the data lie from this prediction of them."""
+        return self._within_bounds(blurred) - blurred
+
+    def smooth(self, planes: Array, half_variance: float) -> Array:
+        """A Gaussian blur."""
+        gain = self._xp.exp(-half_variance * self._roughness)
+        return self._fft.irfft2(self._fft.rfft2(planes) * gain, s=self._shape)
 
     def coverage(self) -> Array:
         """The share of each pixel's light that fell on measured pixels; one channel."""
         xp = self._xp
         measured = xp.mean(xp.astype(self._measured, xp.float32), axis=1, keepdims=True)
-        return measured if self._complete else self._filter(measured, self._adjoint)
+        return measured if self._complete else self.gather(measured)
 
     def corrections(self, estimate: Array, damping: Array, first: bool) -> tuple[Array, Array]:
         """Two Wiener-filtered residuals, in opponent colours and stabilised units.
 
         The first solves (KᵀK + D) d = Kᵀ(y − Kx) in light, which is exact. The second does so
         on stabilised values, which keeps the noise of a bright area out of its dark neighbour.
-        `damping` is (batch, 2 corrections, channels, 2): D = a + b·|∇|², times the noise's spectrum.
+        `damping` is (batch, 2, channels, 2): each D is a + b·|∇|² times the noise's spectrum.
         """
         bend = self.problem.bend
         bold, wary = (
@@ -101,7 +142,7 @@ class DataStep:
             for terms in (damping[:, 0], damping[:, 1])
         )
         light = unstabilise(estimate, bend)
-        blurred = self._filter(light, self.problem.transfer)
+        blurred = self.blur(light)
         refills = [step * self._roughness for step in _FIRST_REFILLS] if first else [wary[:, :1]]
         target = self._refill(blurred, refills)
         residual = self._fft.rfft2(self.to_opponent(target - blurred))
@@ -124,12 +165,37 @@ class DataStep:
             return self.problem.lower
         target = self._within_bounds(blurred)
         for damping in dampings:
-            unexplained = self._filter(target - blurred, damping / (self._power + damping))
-            target = self._within_bounds(target - _OVERSHOOT * unexplained)
+            unexplained = _OVERSHOOT * damping / (self._power + damping)
+            for _ in range(self._refills):
+                target = self._within_bounds(target - self._filter(target - blurred, unexplained))
         return target
 
     def _within_bounds(self, light: Array) -> Array:
-        return light.clip(self.problem.lower, self.problem.upper)
+        return light.clip(self._lower, self._upper)
+
+    def _highlights(self, light: Array, clipped: Array) -> tuple[Array, Array]:
+        """Explain the data as a smooth ground, already blurred, and sharp lamps that add to it.
+
+        A linear filter would take a clipped streak at its face value and ring all around it.
+        Richardson-Lucy's multiplicative steps gather the streak's light into its source. Lamps may
+        only be where most of their light fell on clipped pixels.
+        """
+        allowed = (5 * self.gather(clipped) - 2.5).clip(0, 1)
+        haze = 0.02 if self.problem.bend is None else 0.02 * white(self.problem.bend)
+        light = _positive(light) + haze
+        lower, upper = self._lower + haze + 0.05 * clipped * light, self._upper + haze
+        soft = self._xp.exp(-15 * self._roughness)
+        ground, lamps = self.smooth(light * (1 - 0.5 * clipped), 15), allowed * light
+        ground_rate, lamp_rate = 0.0, 0.0
+        for done in range(_HIGHLIGHT_ROUNDS):
+            expected = ground + _positive(self.blur(lamps))
+            misfit = self._fft.rfft2(expected.clip(lower, upper) / expected - 1)
+            rate = self._fft.irfft2(misfit * soft, s=self._shape)
+            ground_rate = (0.5 * ground_rate + rate).clip(-0.5, 1)
+            rate = self._synthesise(misfit, self._adjoint)
+            lamp_rate = (done / (done + 2.5) * lamp_rate + 2 * allowed * rate).clip(-0.5, 1)
+            ground, lamps = ground * (1 + ground_rate), lamps * (1 + lamp_rate)
+        return ground, lamps
 
     def _filter(self, planes: Array, gains: Array) -> Array:
         return self._synthesise(self._fft.rfft2(planes), gains)

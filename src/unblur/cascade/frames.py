@@ -15,11 +15,6 @@ CLIPPED_EXCESS = 0.8
 """The mean of the upper half of a standard normal: how far noise took a pixel past its clip."""
 
 
-def white(bend: float) -> float:
-    """The light whose stabilised value is 1."""
-    return 1 + bend / 4
-
-
 def transfer(kernel: Floats, frame: Shape) -> Floats:
     """The real Fourier transform of a kernel centred on the origin of a periodic frame."""
     spread = np.zeros(frame, np.float32)

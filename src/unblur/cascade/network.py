@@ -2,17 +2,21 @@
 
 import math
 import os
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
 import scipy.fft
 
 from unblur.cascade import frames, stages
-from unblur.cascade.data_step import DataStep, Problem, stabilise, unstabilise
+from unblur.cascade.data_step import DataStep, Problem, stabilise, unstabilise, white
 from unblur.cascade.model import Model, load
 from unblur.cascade.sensor import measure_noise
+from unblur.cascade.sky import Sky
+from unblur.cascade.traits import describe
 from unblur.core.arrays import Floats
 from unblur.core.encoding import to_light, to_srgb
+from unblur.core.kernels import gaussian
 from unblur.core.noise import Noise
 from unblur.core.observation import Blur, Observation, Restoration
 from unblur.core.progress import Progress, portion, silent
@@ -21,7 +25,10 @@ __all__ = ["measure_noise", "restore"]
 
 _MARGIN = 4
 _DOUBT = 0.6
-_PHOTOGRAPH_STD = 1.0 / 255
+_DOUBT_PER_ERROR = 2.0
+_UNEXPLAINED = 0.012
+_JPEG_STD = 1.8 / 255
+_REFILLS = 2
 _STRONGEST_BEND = 100.0
 
 
@@ -37,8 +44,8 @@ class _Response(NamedTuple):
     def light(self, values: Floats) -> Floats:
         return ((to_light(values) if self.srgb else values) - self.offset) * self.scale
 
-    def values(self, stabilised: Floats) -> Floats:
-        light = unstabilise(stabilised, self.bend) / self.scale + self.offset
+    def values(self, light: Floats) -> Floats:
+        light = light / self.scale + self.offset
         return to_srgb(light) if self.srgb else light
 
 
@@ -90,44 +97,66 @@ def _restore_together(
     channels = len(observation.pixels)
     widest = min(observation.blurs[0].kernels, key=lambda kernel: np.sum(kernel**2))
     blurred = bool(widest.max() < 1 - 1e-6)
+    if blurred and noise.sky is not None and noise.correlation:
+        # Correlated noise looks like faint sources: take it as white, at its strongest frequency.
+        peak = noise.std / float(np.linalg.norm(gaussian(noise.correlation)))
+        noise = replace(noise, std=peak, correlation=0.0)
     response = _response(observation, noise, strength, blurred)
-    traits = stages.describe(
+    traits = describe(
         widest,
         response.std,
         channels=channels,
         bend=response.bend or 0,
         photograph=response.srgb or noise.compressed,
         correlation=0 if response.srgb or noise.compressed else noise.correlation,
-        doubt=doubt * blurred,
+        doubt=max(doubt, min(_DOUBT_PER_ERROR * math.sqrt(noise.kernel_error), 1)) * blurred,
     )
     problem, inside = _pose(observation, noise, response, traits, blurred)
+    sky = None
+    if blurred and noise.sky is not None:
+        sky = Sky(problem, (noise.sky - response.offset) * response.scale, response.std, widest)
+        problem, points = sky.without_points()
+    step = DataStep(problem, _REFILLS)
     count = len(model.weights["settings"])
-    for index, last in enumerate(stages.run(DataStep(problem), model.weights, model.stage)):
-        estimate = last.estimate[inside]
+    for index, last in enumerate(stages.run(step, model.weights, model.stage)):
+        light = unstabilise(last.estimate, response.bend)
         progress((index + 1) / count)
+    if sky:
+        light = sky.settle(light + points)
+    image = response.values(light[inside])
     if not uncertainty:
-        return response.values(estimate), None
+        return image, None
+    estimate = last.estimate[inside]
     spread = last.unit.item() * np.exp(model.spread(last.features, channels)[inside])
-    above, below = response.values(estimate + spread), response.values(estimate - spread)
-    return response.values(estimate), (above - below) / 2
+    above, below = (
+        response.values(unstabilise(estimate + sign * spread, response.bend)) for sign in (1, -1)
+    )
+    return image, (above - below) / 2
 
 
 def _response(observation: Observation, noise: Noise, strength: float, blurred: bool) -> _Response:
-    factor = strength * (noise.shared if len(observation.pixels) == 3 else 1)
+    factor = noise.shared if len(observation.pixels) == 3 else 1
     if observation.encoding == "srgb" and blurred:
+        std = factor * noise.std
+        if noise.compressed:
+            # JPEG removes noise from the flat areas where it is measured, and adds its own at edges.
+            std = math.hypot(0.7 * std, _JPEG_STD)
         bend = frames.PHOTOGRAPH_BEND
-        std = max(factor * noise.std, strength * _PHOTOGRAPH_STD * noise.compressed, 0.5 / 255)
-        return _Response(True, 0.0, frames.white(bend), bend, std)
-    if noise.growth:
+        return _Response(True, 0.0, white(bend), bend, max(strength * std, 0.5 / 255))
+    # What a wrong kernel leaves unexplained acts as more noise, unless the picture is mostly sky.
+    unexplained = _UNEXPLAINED**2 * noise.kernel_error * (noise.sky is None)
+    if noise.growth and noise.growth.gain > 1.25 * unexplained:
         level, variance, gain = noise.growth
+        variance += unexplained
         # Solve bend · white(bend) = gain / variance, so that the picture still spans about 0..1.
         bend = float(np.clip(2 * math.sqrt(1 + gain / variance) - 2, 2, _STRONGEST_BEND))
-        variance = max(variance, gain / (bend * frames.white(bend)))
+        variance = max(variance, gain / (bend * white(bend)))
         scale = gain / (variance * bend)
-        return _Response(False, level, scale, bend, max(factor * scale * math.sqrt(variance), 1e-3))
+        std = strength * factor * scale * math.sqrt(variance)
+        return _Response(False, level, scale, bend, max(std, 1e-3))
     # A change of scale brings the noise into the range that the networks know.
     least, most, boost = (1.5e-3, 0.12, 3) if blurred else (4e-3, 0.35, 1000)
-    std = max(factor * noise.std, least / boost)
+    std = max(strength * factor * math.sqrt(noise.std**2 + unexplained), least / boost)
     scale = float(np.clip(std, least, most)) / std
     return _Response(False, 0.0, scale, None, std * scale)
 
@@ -135,7 +164,7 @@ def _response(observation: Observation, noise: Noise, strength: float, blurred: 
 def _pose(
     observation: Observation, noise: Noise, response: _Response, traits: Floats, blurred: bool
 ) -> tuple[Problem, tuple[int | slice, ...]]:
-    """The problem on a frame with room for the light from beyond the edge, and the picture's place."""
+    """The problem on a frame with room for light from beyond the edge, and the picture's place."""
     pixels, blur = observation.pixels, observation.blurs[0]
     margins, frame = [(0, 0)], []
     for size, side in zip(pixels.shape[1:], blur.kernels.shape[1:], strict=True):
@@ -170,8 +199,8 @@ def _pose(
         framed(np.where(bright | missing, np.inf, light), np.inf),
         np.stack([frames.transfer(kernel, tuple(frame)) for kernel in blur.kernels])[:, None, None],
         shares,
-        np.full((1, 1, 1, 1), traits[7] / 1.5, np.float32),
         response.bend,
+        blurred and (response.srgb or noise.blown),
         traits[None],
     )
     return problem, inside

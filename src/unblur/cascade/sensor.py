@@ -4,11 +4,13 @@ import math
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import cache
+from itertools import pairwise
 
 import numpy as np
 import scipy.linalg
 
 from unblur.cascade.frames import PHOTOGRAPH_CLIP
+from unblur.cascade.mismatch import kernel_error
 from unblur.core import kernels
 from unblur.core.arrays import Floats
 from unblur.core.noise import Blocks, Growth, Noise, cosines, estimate_std, white_variance
@@ -44,7 +46,8 @@ def measure_noise(*observations: Observation, std: float | None = None) -> Noise
             shared = _level(grey, photograph).std / max(noise.std, 1e-12)
             noise = replace(noise, shared=min(shared, math.sqrt(3)) if shared > 1.2 else 1.0)
     if photograph:
-        return replace(noise, floor=floor, ceiling=ceiling)
+        compressed = noise.correlation > 0 or noise.shared > 1
+        return replace(noise, compressed=compressed, floor=floor, ceiling=ceiling)
 
     if std is None and not noise.correlation:
         # Zero is a common count of photons, not a clipped one.
@@ -57,7 +60,8 @@ def measure_noise(*observations: Observation, std: float | None = None) -> Noise
                 noise, std=math.sqrt(growth.variance + growth.gain * lit), growth=growth
             )
             floor, blocks = -math.inf, counted
-    return replace(noise, floor=floor, ceiling=ceiling, sky=_sky(blocks, noise))
+    noise = replace(noise, floor=floor, ceiling=ceiling, blown=_blown(pieces, ceiling))
+    return replace(noise, sky=_sky(blocks, noise), kernel_error=_kernel_error(observations, noise))
 
 
 def _pile_up(pieces: Sequence[Floats], sign: int) -> float:
@@ -71,6 +75,16 @@ def _pile_up(pieces: Sequence[Floats], sign: int) -> float:
         if count > 1.5 * np.count_nonzero(values == np.fmax.reduce(values)):
             return sign * float(extreme)
     return sign * math.inf
+
+
+def _blown(pieces: Sequence[Floats], ceiling: float) -> bool:
+    """Whether clipped pixels come in solid patches; noise on a white area clips every other one."""
+    clipped = [piece == ceiling for piece in pieces]
+    pairs = sum(
+        np.count_nonzero(c[:, 1:] & c[:, :-1]) + np.count_nonzero(c[..., 1:] & c[..., :-1])
+        for c in clipped
+    )
+    return bool(pairs > 2 * 0.62 * sum(map(np.count_nonzero, clipped)))
 
 
 def _level(blocks: Blocks, photograph: bool) -> Noise:
@@ -89,10 +103,16 @@ def _level(blocks: Blocks, photograph: bool) -> Noise:
         flat = blocks.only(busyness <= np.quantile(busyness, 0.25 if photograph else 0.1))
         spectrum[~judges] = flat.power.mean(0)[~judges]
     levels = bands @ spectrum / bands.sum(1) + 1e-30
-    if levels[2] < 1.6 * levels[3] and (photograph or levels[1] < 8 * levels[3]):
-        return white
-    low, middle = np.quantile(blocks.average(bands[1] | bands[2]), [0.03, 0.25])
-    if not photograph and (levels[1] < 3 * levels[3] or middle > 2.3 * low):
+    # Texture falls with frequency too, but unlike noise it differs from block to block. The
+    # gentler the fall, the more alike the blocks must be.
+    low, quarter, half = np.quantile(blocks.average(bands[1] | bands[2]), [0.03, 0.25, 0.5])
+    fall = levels[1] / levels[3]
+    alike = (
+        (fall > 1.45 and half < 2.45 * low)
+        or (fall > 3 and levels[2] > 1.6 * levels[3] and (photograph or quarter < 2.3 * low))
+        or (fall > 6 and (photograph or quarter < 2.75 * low))
+    )
+    if not alike:
         return white
 
     # Fit smoothed noise plus a white rest, such as rounding leaves, to the bands' logarithms.
@@ -100,9 +120,7 @@ def _level(blocks: Blocks, photograph: bool) -> Noise:
     misfit = np.log(levels / (_smoothed_spectra() @ bands.T / bands.sum(1) + rests))
     rest, width = np.unravel_index(misfit.var(2).argmin(), misfit.shape[:2])
     variance = np.exp(misfit[rest, width].mean()) * (1 + rests[rest].item())
-    return Noise(
-        math.sqrt(variance), correlation=float(_CORRELATIONS[width]), compressed=photograph
-    )
+    return Noise(math.sqrt(variance), correlation=float(_CORRELATIONS[width]))
 
 
 @cache
@@ -118,7 +136,7 @@ def _smoothed_spectra() -> Floats:
 
 
 def _growth(blocks: Blocks) -> Growth | None:
-    """A rising line through the variances at each brightness, if it fits far better than a flat one."""
+    """A rising line through the variance at each brightness, if it beats a flat one by far."""
     if blocks.means.size < _ENOUGH_BLOCKS:
         return None
     order = np.argsort(blocks.means)
@@ -127,7 +145,7 @@ def _growth(blocks: Blocks) -> Growth | None:
     edges = (
         np.array([0, 0.03, 0.1, 0.22, 0.36, 0.5, 0.64, 0.78, 0.9, 0.96, 0.99, 1]) * order.size
     ).astype(int)
-    bins = [slice(a, b) for a, b in zip(edges, edges[1:], strict=False) if b - a >= 40]
+    bins = [slice(a, b) for a, b in pairwise(edges) if b - a >= 40]
     level = np.array([np.median(means[b]) for b in bins], np.float64)
     variance = np.array([white_variance(coarse[b], fine[b]) for b in bins])
     above = level - level[0]
@@ -147,9 +165,26 @@ def _growth(blocks: Blocks) -> Growth | None:
 
 
 def _sky(blocks: Blocks, noise: Noise) -> float | None:
-    """The median level, if half of the picture is no brighter than its darkest part but for noise."""
+    """The top of the background, if the darker half is flat and a few blocks are far brighter."""
     if blocks.means.size < _ENOUGH_BLOCKS:
         return None
     darkest, median = np.quantile(blocks.means, [0.002, 0.5])
-    std = math.sqrt(noise.growth.variance) if noise.growth else noise.std
-    return float(median) if median - darkest < 1.5 * std else None
+    variance = noise.growth.variance if noise.growth else noise.std**2
+    coarse = blocks.only(blocks.means <= median).coarse_and_fine()[0]
+    flat = np.median(coarse) < (6 + 12 * noise.correlation**2) * variance
+    spread = max(4 * (median - darkest), 11 * (blocks.means.mean() - median))
+    if flat and blocks.means.max() - median > spread:
+        return float(2 * median - darkest)
+    return None
+
+
+def _kernel_error(observations: Sequence[Observation], noise: Noise) -> float:
+    """The typical `kernel_error` of the pieces in which nothing else could cause it."""
+    std = noise.std * math.sqrt(1 + 12 * noise.correlation**2)
+    errors = [
+        kernel_error(each.pixels[len(each.pixels) // 2], blur.kernels[0], std)
+        for each in observations
+        if (blur := each.blurs[len(each.blurs) // 2]).weights is None
+        and (each.valid is None or each.valid.mean() > 0.99)
+    ]
+    return float(np.median(errors)) if errors and not noise.blown else 0.0

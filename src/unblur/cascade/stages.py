@@ -3,13 +3,10 @@
 from collections.abc import Callable, Iterator, Mapping
 from typing import NamedTuple
 
-import numpy as np
 from array_api_compat import array_namespace
 
 from unblur.cascade.data_step import Array, DataStep
-from unblur.core.arrays import Floats
 
-TRAITS = 9
 DAMPINGS = 12
 
 Stage = Callable[..., tuple[Array, ...]]
@@ -22,37 +19,6 @@ class Step(NamedTuple):
     estimate: Array
     unit: Array
     features: Array
-
-
-def describe(
-    kernel: Floats,
-    std: float,
-    *,
-    channels: int,
-    bend: float,
-    photograph: bool,
-    correlation: float,
-    doubt: float,
-) -> Floats:
-    """The few numbers that tell the networks what kind of problem this is.
-
-    `std` is the stabilised noise level. `doubt` runs from 0, an exact kernel, to 1, a rough guess.
-    """
-    energy = float(np.sum(kernel**2))
-    padded = np.pad(kernel, 1)
-    detail = sum(float(np.sum(np.diff(padded, axis=axis) ** 2)) for axis in (0, 1))
-    traits = [
-        np.log(std / 0.02),
-        np.clip(1.5 * (1 - energy), 0, 1),
-        np.clip(np.log(energy) / 3 + 1, -1.2, 1),
-        np.clip(np.log(detail / energy) / 1.5, -2, 1),
-        channels == 3,
-        np.log1p(bend) / 3.5,
-        photograph,
-        1.5 * correlation,
-        1.5 * doubt,
-    ]
-    return np.array(traits, np.float32)
 
 
 def run(step: DataStep, weights: Mapping[str, Array], stage: Stage) -> Iterator[Step]:

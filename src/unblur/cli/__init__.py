@@ -10,7 +10,7 @@ from typing import Annotated
 
 import typer
 
-from unblur.cli import train, train_prior
+from unblur.cli import train, train_network, train_prior
 from unblur.cli.console import EXPECTED, cause, say
 from unblur.cli.deblur import Deblur
 from unblur.cli.demo import demo
@@ -29,6 +29,7 @@ app = typer.Typer(
 app.command("demo")(demo)
 for _command in (Deblur, Denoise, Kernel, Noise):
     app.command(_command.__name__.lower())(as_function(_command))
+train.app.command("network")(train_network.network)
 train.app.command("prior")(train_prior.prior)
 app.add_typer(train.app, name="train")
 

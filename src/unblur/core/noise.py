@@ -38,8 +38,10 @@ class Noise:
     With `growth`, `std` is the root mean square over the picture. `correlation` is the width in
     pixels of the Gaussian that smoothed the noise. `shared` is how many times larger it is in
     brightness than if the colour channels were independent. `compressed` marks the noise of a
-    processed photograph. Values equal to `floor` or `ceiling` were clipped there. `sky` is the
-    level of a dark background that fills most of the picture.
+    processed photograph. Values equal to `floor` or `ceiling` were clipped there; if `blown`,
+    by bright lights and not just by noise. `sky` is the highest level of a dark background that
+    fills most of the picture. `kernel_error` is the power that the kernel fails to explain, as a
+    share of its own.
     """
 
     std: float
@@ -49,7 +51,9 @@ class Noise:
     compressed: bool = False
     floor: float = -math.inf
     ceiling: float = math.inf
+    blown: bool = False
     sky: float | None = None
+    kernel_error: float = 0.0
 
 
 class Blocks(NamedTuple):
@@ -103,7 +107,7 @@ def cosines(side: int) -> Floats:
 
 
 def white_variance(coarse: Floats, fine: Floats) -> float:
-    """The mean `fine` power of the blocks whose `coarse` power that much noise would explain."""
+    """The mean `fine` power of the blocks whose `coarse` power that much noise explains."""
     if not coarse.size:
         return 0.0
     order = np.argsort(coarse)

@@ -15,8 +15,8 @@ from PIL import Image
 from scipy import ndimage
 
 from unblur.cascade import frames
-from unblur.cascade.data_step import Problem, stabilise
-from unblur.cascade.stages import describe
+from unblur.cascade.data_step import Problem, stabilise, white
+from unblur.cascade.traits import describe
 from unblur.core.arrays import Floats
 from unblur.core.encoding import to_light, to_srgb
 from unblur.training.blurs import misjudge, random_kernel
@@ -27,7 +27,7 @@ _KERNELS = 6000
 
 
 class Kind(NamedTuple):
-    """What the examples of one batch have in common. `sensor` is plain, photons or camera."""
+    """What the examples of one batch have in common. `sensor` names the method that exposes them."""
 
     channels: int
     sensor: str
@@ -35,21 +35,31 @@ class Kind(NamedTuple):
 
 MIX = {
     Kind(1, "plain"): 0.53,
-    Kind(3, "plain"): 0.17,
+    Kind(1, "lamps"): 0.025,
+    Kind(3, "plain"): 0.16,
     Kind(3, "camera"): 0.20,
-    Kind(1, "camera"): 0.04,
-    Kind(1, "photons"): 0.05,
+    Kind(1, "camera"): 0.035,
+    Kind(1, "photons"): 0.04,
     Kind(3, "photons"): 0.01,
 }
 
 
 class Batch(NamedTuple):
-    """Errors count by `weight`, and not where both `sharp` and the estimate exceed `ceiling`."""
+    """Errors count by `weight`, and hardly at all above `ceiling`."""
 
     problem: Problem
     sharp: Floats
     weight: Floats
     ceiling: Floats
+
+
+class _Blur(NamedTuple):
+    transfer: Floats
+    present: bool
+    doubtful: bool
+
+    def apply(self, planes: Floats) -> Floats:
+        return scipy.fft.irfft2(scipy.fft.rfft2(planes) * self.transfer)
 
 
 class _Exposure(NamedTuple):
@@ -76,11 +86,10 @@ class Examples:
         framed = self._rng.random() < 0.4
         columns = zip(*(self._example(kind, framed) for _ in range(size)), strict=True)
         filled, lower, upper, transfer, traits, sharp, weight, numbers = map(np.stack, columns)
-        correlation, bend, ceiling = numbers.T[..., None, None, None]
-        bend = None if kind.sensor == "plain" else bend
-        problem = Problem(
-            filled, lower, upper, transfer[None, :, None], None, correlation, bend, traits
-        )
+        bend, ceiling = numbers.T[..., None, None, None]
+        bend = bend if bend.any() else None
+        blown = kind.sensor != "plain"
+        problem = Problem(filled, lower, upper, transfer[None, :, None], None, bend, blown, traits)
         return Batch(problem, sharp, weight, ceiling)
 
     def _make_blur(self, index: int, doubtful: bool) -> tuple[Floats, Floats, float]:
@@ -94,15 +103,14 @@ class Examples:
     def _example(self, kind: Kind, framed: bool) -> tuple[Floats, ...]:
         rng = self._rng
         camera = kind.sensor == "camera"
-        if not camera and rng.random() < 0.33:
+        if kind.sensor in ("plain", "photons") and rng.random() < 0.35:
             kernel = given = np.ones((1, 1), np.float32)
             doubt = 0.0
         else:
             doubtful = rng.random() < (0.5 if camera else 0.22)
             kernel, given, doubt = self._blur(int(rng.integers(_KERNELS)), doubtful)
-        transfer = frames.transfer(kernel, (SIDE, SIDE))
-        expose = {"plain": self._plain, "photons": self._photons, "camera": self._camera}
-        seen = expose[kind.sensor](kind.channels, transfer, kernel.size > 1)
+        blur = _Blur(frames.transfer(kernel, (SIDE, SIDE)), kernel.size > 1, doubt > 0)
+        seen: _Exposure = getattr(self, f"_{kind.sensor}")(kind.channels, blur)
         light = seen.light.astype(np.float32)
         lower = np.where(seen.too_dark, -np.inf, light)
         upper = np.where(seen.too_bright, np.inf, light)
@@ -139,30 +147,32 @@ class Examples:
             correlation=seen.correlation,
             doubt=doubt,
         )
-        if doubt:
-            transfer = frames.transfer(given, (SIDE, SIDE))
-        numbers = np.array([seen.correlation, seen.bend, 1.0 if camera else 1e9], np.float32)
+        transfer = frames.transfer(given, (SIDE, SIDE)) if doubt else blur.transfer
+        numbers = np.array(
+            [seen.bend, 1.0 if camera or kind.sensor == "lamps" else 1e9], np.float32
+        )
         sharp = stabilise(seen.sharp.astype(np.float32), seen.bend)
         return filled.astype(np.float32), lower, upper, transfer, traits, sharp, weight, numbers
 
-    def _plain(self, channels: int, transfer: Floats, blurred: bool) -> _Exposure:
+    def _plain(self, channels: int, blur: _Blur) -> _Exposure:
         """Gaussian noise, sometimes correlated, clipped or compressed."""
         rng = self._rng
         sharp = self._scenes.picture(channels, rng) * np.float32(rng.uniform(0.9, 1.25))
-        usual, rare = ((1.8, 18), (0.25, 50)) if blurred else ((10, 65), (0.5, 130))
+        usual, rare = ((1.8, 18), (0.25, 50)) if blur.present else ((10, 65), (0.5, 130))
+        usual = (0.7, 10) if blur.doubtful else usual
         std = self._log_uniform(*(usual if rng.random() < 0.75 else rare)) / 255
         special = rng.random()
         if special < 0.025:
             sharp = self._scenes.sky(channels, rng)
         elif special < 0.035:
             sharp = ndimage.gaussian_filter(sharp, (0, 2, 2)) * np.float32(rng.random() ** 2)
-        clean = _convolve(sharp, transfer)
-        if special > (0.9 if channels == 3 else 0.98) and not blurred:
+        clean = blur.apply(sharp)
+        if special > (0.9 if channels == 3 else 0.98) and not blur.present:
             sharp = np.clip(sharp, 0, 1)
             grain, _ = self._grain(sharp.shape, 0.6)
             light = self._compress(sharp + 0.4 * std * grain)
             return _Exposure(sharp, light, _spread(light - sharp), photograph=True)
-        grain, correlation = self._grain(sharp.shape, 0.07)
+        grain, correlation = self._grain(sharp.shape, 0.07 if blur.present else 0.1)
         light = clean + std * grain
         if not 0.035 < special < 0.15:
             return _Exposure(sharp, light, std, correlation=correlation)
@@ -171,38 +181,45 @@ class Examples:
         light = np.where(bright, top + excess, np.where(dark, -excess, light))
         return _Exposure(sharp, light, std, bright, dark, correlation=correlation)
 
-    def _photons(self, channels: int, transfer: Floats, blurred: bool) -> _Exposure:
+    def _lamps(self, channels: int, blur: _Blur) -> _Exposure:
+        """Gaussian noise on a linear sensor that bright lights saturate."""
+        sharp = self._lit(self._scenes.picture(channels, self._rng), lamps=0.8)
+        std = self._log_uniform(0.002, 0.03)
+        light = blur.apply(sharp) + std * self._grain(sharp.shape, 0)[0]
+        return _Exposure(sharp, np.minimum(light, 1), std, light >= 1)
+
+    def _photons(self, channels: int, blur: _Blur) -> _Exposure:
         """Shot noise and read noise on a linear sensor that may saturate."""
         rng = self._rng
         bend = self._log_uniform(2, 100)
         std = self._log_uniform(0.002, 0.2)
         if rng.random() < 0.45:
-            sharp = self._scenes.sky(channels, rng) * frames.white(bend)
+            sharp = self._scenes.sky(channels, rng) * white(bend)
         else:
             sharp = self._scenes.picture(channels, rng) ** rng.uniform(1, 2.2)
-            sharp = self._lit(sharp) * frames.white(bend)
-        clean = np.maximum(_convolve(sharp, transfer), 0)
+            sharp = self._lit(sharp) * white(bend)
+        clean = np.maximum(blur.apply(sharp), 0)
         photon = std**2 * bend
         light = photon * rng.poisson(clean / photon) + std * self._grain(clean.shape, 0)[0]
-        top = frames.white(bend) * rng.uniform(1, 3) if rng.random() < 0.3 else np.inf
+        top = white(bend) * rng.uniform(1, 3) if blur.present and rng.random() < 0.3 else np.inf
         return _Exposure(sharp, np.minimum(light, top), std, light >= top, bend=bend)
 
-    def _camera(self, channels: int, transfer: Floats, blurred: bool) -> _Exposure:
+    def _camera(self, channels: int, blur: _Blur) -> _Exposure:
         """Blur in light, shot noise, blown highlights, the sRGB curve and mostly JPEG."""
         rng = self._rng
-        bend, white = frames.PHOTOGRAPH_BEND, frames.white(frames.PHOTOGRAPH_BEND)
+        bend, scale = frames.PHOTOGRAPH_BEND, white(frames.PHOTOGRAPH_BEND)
         sharp = self._lit(to_light(self._scenes.picture(channels, rng)))
-        clean = np.maximum(_convolve(sharp, transfer), 0)
+        clean = np.maximum(blur.apply(sharp), 0)
         gain = self._log_uniform(2e-5, 4e-4 if rng.random() < 0.8 else 5e-3)
         spread = np.sqrt(gain * (clean + self._log_uniform(0.002, 0.03)))
         value = self._compress(to_srgb(clean + spread * self._grain(clean.shape, 0.25)[0]))
         bright = value >= frames.PHOTOGRAPH_CLIP
         std = _spread((value - to_srgb(np.minimum(clean, 1))), ~bright.all(0))
         return _Exposure(
-            white * sharp, white * to_light(value), std, bright, bend=bend, photograph=True
+            scale * sharp, scale * to_light(value), std, bright, bend=bend, photograph=True
         )
 
-    def _lit(self, light: Floats) -> Floats:
+    def _lit(self, light: Floats, lamps: float = 0.13) -> Floats:
         """Give highlights back the brightness that the photograph clipped, and add some lamps."""
         rng = self._rng
         if rng.random() < 0.3:
@@ -210,7 +227,7 @@ class Examples:
         if rng.random() < 0.8:
             knee, peak = rng.uniform(0.8, 0.97), self._log_uniform(1.5, 7)
             light = light * (1 + (peak - 1) * np.clip((light - knee) / (1 - knee), 0, 1))
-        if rng.random() < 0.1:
+        if rng.random() < lamps:
             light = light * np.float32(rng.uniform(0.1, 1))
             rows, columns = np.ogrid[:SIDE, :SIDE]
             for row, column in rng.uniform(0, SIDE, (rng.integers(1, 5), 2)):
@@ -243,10 +260,6 @@ class Examples:
 
     def _log_uniform(self, low: float, high: float) -> float:
         return float(np.exp(self._rng.uniform(np.log(low), np.log(high))))
-
-
-def _convolve(planes: Floats, transfer: Floats) -> Floats:
-    return scipy.fft.irfft2(scipy.fft.rfft2(planes) * transfer)
 
 
 def _spread(error: Floats, counted: Floats | bool = True) -> float:

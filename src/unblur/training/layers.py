@@ -11,7 +11,8 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-from unblur.cascade.stages import DAMPINGS, TRAITS
+from unblur.cascade.stages import DAMPINGS
+from unblur.cascade.traits import TRAITS
 
 _STAGES = 4
 _FINE, _COARSE = 48, 96

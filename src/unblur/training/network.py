@@ -27,8 +27,8 @@ _COVERED, _COVERING_STDS = 0.9, 1.645
 class Trainer:
     """The weights in training, and how far they have come."""
 
-    def __init__(self, start: Mapping[str, Floats] | None, device: str, seed: int) -> None:
-        self.device = torch.device(device)
+    def __init__(self, start: Mapping[str, Floats] | None, device: str | None, seed: int) -> None:
+        self.device, self.seed = _device(device), seed
         first = start or layers.initial_weights(torch.Generator().manual_seed(seed))
         self.weights = {
             name: torch.as_tensor(value).to(self.device, torch.float32, copy=True).requires_grad_()
@@ -49,7 +49,7 @@ class Trainer:
         """One step, when the fraction `done` of training is over. Returns the batch's PSNR."""
         *earlier, last = self.predict(batch.problem)
         sharp, weight, ceiling, traits = map(self._tensor, (*batch[1:], batch.problem.traits))
-        blown, sharp = sharp >= ceiling, torch.minimum(sharp, ceiling)
+        blown, sharp = sharp >= ceiling, _roll_off(sharp, ceiling)
         weight = weight / weight.mean((1, 2, 3), keepdim=True)
         # Above white, errors count in proportion, or one star would outweigh its whole sky.
         relative = weight / sharp.clamp(min=1) ** 2
@@ -57,7 +57,7 @@ class Trainer:
         floor = (0.01 + 0.06 * traits[:, 1]) * last.unit.flatten() ** 2
 
         def error(step: Step) -> Tensor:
-            return torch.where(blown & (step.estimate > ceiling), 0, step.estimate - sharp)
+            return _roll_off(step.estimate, ceiling) - sharp
 
         def cost(step: Step) -> Tensor:
             return ((error(step) ** 2 * relative).mean((1, 2, 3)) + floor).log().mean()
@@ -103,27 +103,27 @@ class Trainer:
         return (weight * torch.maximum(_COVERED * excess, (_COVERED - 1) * excess)).mean()
 
     def _tensor(self, values: Any) -> Any:
-        return None if values is None else torch.as_tensor(values, device=self.device)
+        is_array = isinstance(values, np.ndarray)
+        return torch.as_tensor(values, device=self.device) if is_array else values
 
 
 def train(
     trainer: Trainer,
     pictures: Sequence[Floats],
     checkpoint: Path,
-    *,
     minutes: float,
     batch: int,
-    seed: int,
+    *,
     progress: Progress = silent,
     report: Callable[[str], None] | None = None,
 ) -> None:
-    """Train until `minutes` have been spent, counting those of a `checkpoint` that exists.
+    """Train until the trainer has spent `minutes` in all, saving a `checkpoint` on the way.
 
     The learning rate follows the clock, so training ends on time on any machine.
     """
-    if checkpoint.exists():
-        trainer.resume(checkpoint)
-    examples = Examples(pictures, np.random.default_rng([seed, trainer.steps]))
+    # Subnormal numbers make a CPU many times slower.
+    torch.set_flush_denormal(True)
+    examples = Examples(pictures, np.random.default_rng([trainer.seed, trainer.steps]))
     began, saved = time.monotonic() - trainer.seconds, trainer.seconds
     scores = []
     while (done := trainer.seconds / (60 * minutes)) < 1:
@@ -135,8 +135,23 @@ def train(
             if report:
                 report(f"step {trainer.steps}: {np.nanmean(scores):.2f} dB")
             saved, scores = trainer.seconds, []
+    torch.set_flush_denormal(False)
     trainer.save(checkpoint)
     progress(1.0)
+
+
+def _roll_off(values: Tensor, ceiling: Tensor) -> Tensor:
+    """Highlights are clipped when they are shown, so errors in them matter little."""
+    return torch.minimum(values, ceiling) + 0.1 * torch.log1p(torch.relu(values - ceiling))
+
+
+def _device(name: str | None) -> torch.device:
+    gpus = torch.cuda.device_count()
+    name = name or ("cuda" if gpus else "cpu")
+    present = ["cpu", *["cuda"][:gpus], *(f"cuda:{index}" for index in range(gpus))]
+    if name not in present:
+        raise ValueError(f"there is no device {name!r} here, only {', '.join(present)}")
+    return torch.device(name)
 
 
 def _fast_type(device: torch.device) -> torch.dtype:

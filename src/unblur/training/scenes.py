@@ -16,7 +16,7 @@ _DRAWN_SHARE = 0.04
 
 
 class Scenes:
-    """Random crops, (channels, side, side) on a 0..1 scale, of grey or RGB `pictures` on that scale."""
+    """Random crops, (channels, side, side), of grey or RGB `pictures` on a 0..1 scale."""
 
     def __init__(self, pictures: Sequence[Floats], side: int, rng: np.random.Generator) -> None:
         self.side = side

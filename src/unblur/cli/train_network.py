@@ -1,0 +1,63 @@
+"""`unblur train network`: train the default method's cascade, or fine-tune it."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from unblur.cli.console import progress_bar, refuse_existing, say
+from unblur.cli.train import Folders, training_pictures
+
+
+def network(
+    folders: Folders,
+    output: Annotated[Path, typer.Option("-o", "--output", help="The model to write.")] = Path(
+        "network.npz"
+    ),
+    minutes: Annotated[float, typer.Option(min=0.001, help="How long to train, in all.")] = 30,
+    start: Annotated[
+        Path | None,
+        typer.Option(exists=True, dir_okay=False, help="Go on from this model, not the shipped."),
+    ] = None,
+    scratch: Annotated[bool, typer.Option("--scratch", help="Start from random weights.")] = False,
+    hold_out: Annotated[
+        int | None,
+        typer.Option(min=2, metavar="N", help="Leave out every Nth picture of the first folder."),
+    ] = None,
+    batch: Annotated[int, typer.Option(min=1, help="Crops a step; more suit a GPU.")] = 6,
+    device: Annotated[str | None, typer.Option(help="cpu or cuda; a GPU if there is one.")] = None,
+    seed: Annotated[int, typer.Option(min=0)] = 0,
+    overwrite: Annotated[bool, typer.Option("--overwrite", help="Replace the output.")] = False,
+) -> None:
+    """Fine-tune the default method on your pictures; use the result with --model.
+
+    A checkpoint is saved beside the output every minute. After a stop, the same command resumes.
+    """
+    if scratch and start:
+        raise typer.BadParameter("--scratch and --start exclude each other")
+    refuse_existing(output, overwrite)
+    try:
+        from unblur.training.export import export
+        from unblur.training.network import Trainer, train
+    except ModuleNotFoundError as error:
+        raise ImportError(f"training needs {error.name}: pip install 'unblur[train]'") from error
+    from unblur.cascade.model import load
+    from unblur.files.atomic import replacing
+
+    trainer = Trainer(None if scratch else load(start).weights, device, seed)
+    pictures = list(training_pictures(folders[:1]))
+    if hold_out:
+        del pictures[::hold_out]
+    if folders[1:]:
+        pictures += training_pictures(folders[1:])
+    output.parent.mkdir(parents=True, exist_ok=True)
+    checkpoint = output.with_name(f"{output.name}.checkpoint")
+    if checkpoint.exists():
+        trainer.resume(checkpoint)
+        say(f"Resuming from {checkpoint}, after {trainer.seconds / 60:.1f} minutes")
+    with progress_bar("Training") as progress:
+        train(trainer, pictures, checkpoint, minutes, batch, progress=progress, report=say)
+    with replacing(output, overwrite) as partial:
+        export(trainer.arrays(), partial)
+    checkpoint.unlink()
+    say(f"Wrote {output} after {trainer.steps} steps")
