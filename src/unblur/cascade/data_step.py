@@ -18,6 +18,9 @@ Array = Any
 OPPONENT = (np.array([[1, 1, 1], [1, 0, -1], [1, -2, 1]]) / np.sqrt([[3], [2], [6]])).astype("f4")
 """An orthonormal change from red, green and blue to brightness and two colour differences."""
 
+PHOTOGRAPH_BEND = 32.0
+"""With this bend the stabilising curve is close to sRGB's."""
+
 _FIRST_REFILLS = (8.0, 3.0, 1.0, 0.4, 0.15, 0.06)
 _OVERSHOOT = 1.8
 _HIGHLIGHT_ROUNDS = 20

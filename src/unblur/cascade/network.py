@@ -8,18 +8,25 @@ from typing import NamedTuple
 import numpy as np
 import scipy.fft
 
-from unblur.cascade import frames, stages
-from unblur.cascade.data_step import DataStep, Problem, stabilise, unstabilise, white
+from unblur.cascade import stages
+from unblur.cascade.data_step import (
+    PHOTOGRAPH_BEND,
+    DataStep,
+    Problem,
+    stabilise,
+    unstabilise,
+    white,
+)
 from unblur.cascade.model import Model, load
-from unblur.cascade.sensor import measure_noise
 from unblur.cascade.sky import Sky
 from unblur.cascade.traits import describe
 from unblur.core.arrays import Floats
 from unblur.core.encoding import to_light, to_srgb
-from unblur.core.kernels import gaussian
-from unblur.core.noise import Noise
+from unblur.core.kernels import gaussian, transfer
+from unblur.core.noise import CLIPPED_EXCESS, PHOTOGRAPH_CLIP, Noise
 from unblur.core.observation import Blur, Observation, Restoration
 from unblur.core.progress import Progress, portion, silent
+from unblur.core.sensor import measure_noise
 
 __all__ = ["measure_noise", "restore"]
 
@@ -139,9 +146,9 @@ def _response(observation: Observation, noise: Noise, strength: float, blurred: 
     if observation.encoding == "srgb" and blurred:
         std = factor * noise.std
         if noise.compressed:
-            # JPEG removes noise from the flat areas where it is measured, and adds its own at edges.
+            # JPEG removes noise where it is measured, in flat areas, and adds its own at edges.
             std = math.hypot(0.7 * std, _JPEG_STD)
-        bend = frames.PHOTOGRAPH_BEND
+        bend = PHOTOGRAPH_BEND
         return _Response(True, 0.0, white(bend), bend, max(strength * std, 0.5 / 255))
     # What a wrong kernel leaves unexplained acts as more noise, unless the picture is mostly sky.
     unexplained = _UNEXPLAINED**2 * noise.kernel_error * (noise.sky is None)
@@ -177,12 +184,12 @@ def _pose(
 
     light = response.light(pixels)
     if response.srgb:
-        bright, dark = pixels >= frames.PHOTOGRAPH_CLIP, np.False_
+        bright, dark = pixels >= PHOTOGRAPH_CLIP, np.False_
         bright &= pixels <= 1
     else:
         bright, dark = pixels == noise.ceiling, pixels == noise.floor
         if response.bend is None:
-            excess = np.float32(frames.CLIPPED_EXCESS * noise.std * response.scale)
+            excess = np.float32(CLIPPED_EXCESS * noise.std * response.scale)
             light = light + excess * bright - excess * dark
     missing = np.False_ if observation.valid is None else ~observation.valid
 
@@ -197,7 +204,7 @@ def _pose(
         filled[None],
         framed(np.where(dark | missing, -np.inf, light), -np.inf),
         framed(np.where(bright | missing, np.inf, light), np.inf),
-        np.stack([frames.transfer(kernel, tuple(frame)) for kernel in blur.kernels])[:, None, None],
+        np.stack([transfer(kernel, tuple(frame)) for kernel in blur.kernels])[:, None, None],
         shares,
         response.bend,
         blurred and (response.srgb or noise.blown),

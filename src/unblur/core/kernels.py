@@ -3,8 +3,9 @@
 import math
 
 import numpy as np
+import scipy.fft
 
-from unblur.core.arrays import Floats
+from unblur.core.arrays import Floats, Shape
 
 LARGEST = 2001
 """The longest side, in pixels, of a kernel made here."""
@@ -132,6 +133,16 @@ def trace(path: Floats) -> Floats:
         for column, column_share in ((columns, 1 - right), (columns + 1, right)):
             np.add.at(kernel, (row, column), row_share * column_share)
     return kernel[:-1, :-1] / len(path)
+
+
+def transfer(kernel: Floats, frame: Shape) -> Floats:
+    """The real Fourier transform of a kernel centred on the origin of a periodic frame."""
+    spread = np.zeros(frame, np.float32)
+    rows, columns = (
+        (np.arange(side) - side // 2) % size for side, size in zip(kernel.shape, frame, strict=True)
+    )
+    spread[rows[:, None], columns] = kernel
+    return scipy.fft.rfft2(spread)
 
 
 def _finite(name: str, value: float) -> float:

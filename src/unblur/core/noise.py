@@ -14,13 +14,21 @@ import numpy as np
 import scipy.fft
 from numpy.lib.stride_tricks import sliding_window_view
 
-from unblur.core.arrays import Floats, Mask
+from unblur.core.arrays import Floats, Mask, Shape
 
-_SIDE = 8
+PHOTOGRAPH_CLIP = 0.97
+"""JPEG's ripples bring blown highlights down to about this sRGB value."""
+
+CLIPPED_EXCESS = 0.8
+"""The mean of the upper half of a standard normal: how far noise took a pixel past its clip."""
+
+_SHAPES = ((8, 8), (4, 4), (2, 2), (1, 2))
 _MOST_BLOCKS = 18_000
+_ENOUGH = 100
 _FINE = 0.66
 _FEWEST = 0.04
 _FLAT = 1.15
+_CHI_SQUARE_MEDIAN = 0.455
 
 
 class Growth(NamedTuple):
@@ -67,9 +75,9 @@ class Blocks(NamedTuple):
     frequencies: Floats
 
     @classmethod
-    def cut(cls, pieces: Sequence[Floats]) -> "Blocks":
+    def cut(cls, pieces: Sequence[Floats], largest: Shape = _SHAPES[0]) -> "Blocks":
         """Overlapping blocks of (channels, height, width) pieces, less those that hold a NaN."""
-        shape = [min(_SIDE, *(piece.shape[axis] for piece in pieces)) for axis in (1, 2)]
+        shape = [min(largest[i], *(piece.shape[i + 1] for piece in pieces)) for i in (0, 1)]
         # An odd stride meets JPEG's grid at every phase.
         stride = math.ceil(math.sqrt(sum(piece.size for piece in pieces) / _MOST_BLOCKS)) | 1
         windows = (sliding_window_view(piece, shape, (1, 2)) for piece in pieces)
@@ -85,6 +93,16 @@ class Blocks(NamedTuple):
         usable = power @ np.ones(len(basis), power.dtype) > 0
         return cls(power, means, frequencies).only(usable)
 
+    @classmethod
+    def fit(cls, pieces: Sequence[Floats]) -> "Blocks":
+        """The largest blocks of which enough fit between the missing pixels."""
+        holes = any(np.isnan(piece).any() for piece in pieces)
+        for shape in _SHAPES:
+            blocks = cls.cut(pieces, shape)
+            if blocks.means.size >= _ENOUGH or not holes:
+                break
+        return blocks
+
     def only(self, chosen: Mask) -> "Blocks":
         if chosen.all():
             return self
@@ -95,7 +113,7 @@ class Blocks(NamedTuple):
         return self.power @ (chosen / max(chosen.sum(), 1)).astype(self.power.dtype)
 
     def coarse_and_fine(self) -> tuple[Floats, Floats]:
-        """Each block's power where pictures have most of their detail, and where they have least."""
+        """Each block's power where pictures have most of their detail, and where least."""
         height = self.frequencies.sum(0)
         fine = height >= _FINE * height.max()
         return self.average(~fine & (height > 0.15 * height.max())), self.average(fine)
@@ -110,6 +128,9 @@ def white_variance(coarse: Floats, fine: Floats) -> float:
     """The mean `fine` power of the blocks whose `coarse` power that much noise explains."""
     if not coarse.size:
         return 0.0
+    if not coarse.any():
+        # Pairs of pixels have no second coefficient to judge them by; the median ignores edges.
+        return float(np.median(fine)) / _CHI_SQUARE_MEDIAN
     order = np.argsort(coarse)
     levels = np.cumsum(fine[order], dtype=np.float64) / np.arange(1, order.size + 1)
     fewest = min(max(int(_FEWEST * order.size), 30), order.size)
@@ -119,7 +140,5 @@ def white_variance(coarse: Floats, fine: Floats) -> float:
 
 def estimate_std(planes: Floats, valid: Mask | None = None) -> float:
     """The level of white noise in (channels, height, width) planes, from their `valid` pixels."""
-    blocks = Blocks.cut([planes if valid is None else np.where(valid, planes, np.nan)])
-    if not blocks.means.size and valid is not None:
-        return estimate_std(planes)
+    blocks = Blocks.fit([planes if valid is None else np.where(valid, planes, np.nan)])
     return math.sqrt(white_variance(*blocks.coarse_and_fine()))

@@ -14,11 +14,12 @@ import scipy.fft
 from PIL import Image
 from scipy import ndimage
 
-from unblur.cascade import frames
-from unblur.cascade.data_step import Problem, stabilise, white
+from unblur.cascade.data_step import PHOTOGRAPH_BEND, Problem, stabilise, white
 from unblur.cascade.traits import describe
+from unblur.core import kernels
 from unblur.core.arrays import Floats
 from unblur.core.encoding import to_light, to_srgb
+from unblur.core.noise import CLIPPED_EXCESS, PHOTOGRAPH_CLIP
 from unblur.training.blurs import misjudge, random_kernel
 from unblur.training.scenes import Scenes
 
@@ -27,7 +28,7 @@ _KERNELS = 6000
 
 
 class Kind(NamedTuple):
-    """What the examples of one batch have in common. `sensor` names the method that exposes them."""
+    """What the examples of a batch share. `sensor` names the method that exposes them."""
 
     channels: int
     sensor: str
@@ -109,7 +110,7 @@ class Examples:
         else:
             doubtful = rng.random() < (0.5 if camera else 0.22)
             kernel, given, doubt = self._blur(int(rng.integers(_KERNELS)), doubtful)
-        blur = _Blur(frames.transfer(kernel, (SIDE, SIDE)), kernel.size > 1, doubt > 0)
+        blur = _Blur(kernels.transfer(kernel, (SIDE, SIDE)), kernel.size > 1, doubt > 0)
         seen: _Exposure = getattr(self, f"_{kind.sensor}")(kind.channels, blur)
         light = seen.light.astype(np.float32)
         lower = np.where(seen.too_dark, -np.inf, light)
@@ -147,7 +148,7 @@ class Examples:
             correlation=seen.correlation,
             doubt=doubt,
         )
-        transfer = frames.transfer(given, (SIDE, SIDE)) if doubt else blur.transfer
+        transfer = kernels.transfer(given, (SIDE, SIDE)) if doubt else blur.transfer
         numbers = np.array(
             [seen.bend, 1.0 if camera or kind.sensor == "lamps" else 1e9], np.float32
         )
@@ -176,7 +177,7 @@ class Examples:
         light = clean + std * grain
         if not 0.035 < special < 0.15:
             return _Exposure(sharp, light, std, correlation=correlation)
-        top, excess = sharp.max() * rng.uniform(0.8, 1), frames.CLIPPED_EXCESS * std
+        top, excess = sharp.max() * rng.uniform(0.8, 1), CLIPPED_EXCESS * std
         bright, dark = light >= top, light <= 0
         light = np.where(bright, top + excess, np.where(dark, -excess, light))
         return _Exposure(sharp, light, std, bright, dark, correlation=correlation)
@@ -207,13 +208,13 @@ class Examples:
     def _camera(self, channels: int, blur: _Blur) -> _Exposure:
         """Blur in light, shot noise, blown highlights, the sRGB curve and mostly JPEG."""
         rng = self._rng
-        bend, scale = frames.PHOTOGRAPH_BEND, white(frames.PHOTOGRAPH_BEND)
+        bend, scale = PHOTOGRAPH_BEND, white(PHOTOGRAPH_BEND)
         sharp = self._lit(to_light(self._scenes.picture(channels, rng)))
         clean = np.maximum(blur.apply(sharp), 0)
         gain = self._log_uniform(2e-5, 4e-4 if rng.random() < 0.8 else 5e-3)
         spread = np.sqrt(gain * (clean + self._log_uniform(0.002, 0.03)))
         value = self._compress(to_srgb(clean + spread * self._grain(clean.shape, 0.25)[0]))
-        bright = value >= frames.PHOTOGRAPH_CLIP
+        bright = value >= PHOTOGRAPH_CLIP
         std = _spread((value - to_srgb(np.minimum(clean, 1))), ~bright.all(0))
         return _Exposure(
             scale * sharp, scale * to_light(value), std, bright, bend=bend, photograph=True

@@ -4,8 +4,8 @@ import numpy as np
 import scipy.fft
 from scipy import ndimage
 
-from unblur.cascade import frames
 from unblur.core.arrays import Floats
+from unblur.core.kernels import transfer
 
 _SIDE = 256
 _DIP = 0.12
@@ -30,14 +30,14 @@ def kernel_error(plane: Floats, kernel: Floats, std: float) -> float:
     flattened = ndimage.laplace(middle, mode="nearest") * np.outer(*tapers).astype(np.float32)
     power = np.abs(scipy.fft.rfft2(flattened)) ** 2
     laplacian = np.array([[0, 1, 0], [1, -4, 1], [0, 1, 0]])
-    noise = std**2 * np.abs(frames.transfer(laplacian, shape)) ** 2
+    noise = std**2 * np.abs(transfer(laplacian, shape)) ** 2
 
     # The taper fills the dips a little, which is no fault of the kernel.
     likeness = _autocorrelation(kernel)
     for axis, taper in enumerate(tapers):
         lags = np.arange(likeness.shape[axis]) - likeness.shape[axis] // 2
         likeness *= np.expand_dims(_autocorrelation(taper)[taper.size - 1 + lags], 1 - axis)
-    expected = frames.transfer(likeness, shape).real
+    expected = transfer(likeness, shape).real
     width = min(shape) // 12 | 1
     around, usual = (
         ndimage.uniform_filter(spectrum, width, mode=("wrap", "reflect"))

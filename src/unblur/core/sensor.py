@@ -8,12 +8,12 @@ from itertools import pairwise
 
 import numpy as np
 import scipy.linalg
+from numpy.lib.stride_tricks import sliding_window_view
 
-from unblur.cascade.frames import PHOTOGRAPH_CLIP
-from unblur.cascade.mismatch import kernel_error
 from unblur.core import kernels
 from unblur.core.arrays import Floats
-from unblur.core.noise import Blocks, Growth, Noise, cosines, estimate_std, white_variance
+from unblur.core.mismatch import kernel_error
+from unblur.core.noise import PHOTOGRAPH_CLIP, Blocks, Growth, Noise, cosines, white_variance
 from unblur.core.observation import Observation
 
 _ENOUGH_BLOCKS = 400
@@ -33,12 +33,12 @@ def measure_noise(*observations: Observation, std: float | None = None) -> Noise
     unclipped = [np.where((piece > floor) & (piece < top), piece, np.nan) for piece in pieces]
     blocks = Blocks.cut(unclipped)
     if blocks.means.size < _ENOUGH_BLOCKS:
-        unclipped, blocks = pieces, Blocks.cut(pieces)
+        if std is None and (clean := _noise_free(pieces, floor)):
+            return clean
+        unclipped, blocks = pieces, Blocks.fit(pieces)
 
     if std is not None:
         noise = Noise(std)
-    elif not blocks.means.size:
-        noise = Noise(estimate_std(observations[0].pixels))
     else:
         noise = _level(blocks, photograph)
         if len(pieces[0]) == 3:
@@ -60,7 +60,9 @@ def measure_noise(*observations: Observation, std: float | None = None) -> Noise
                 noise, std=math.sqrt(growth.variance + growth.gain * lit), growth=growth
             )
             floor, blocks = -math.inf, counted
-    noise = replace(noise, floor=floor, ceiling=ceiling, blown=_blown(pieces, ceiling))
+    # Nothing is darker than a solid black, so that is a measurement and not a bound.
+    floor = -math.inf if _solid(pieces, floor) else floor
+    noise = replace(noise, floor=floor, ceiling=ceiling, blown=_solid(pieces, ceiling))
     return replace(noise, sky=_sky(blocks, noise), kernel_error=_kernel_error(observations, noise))
 
 
@@ -77,14 +79,29 @@ def _pile_up(pieces: Sequence[Floats], sign: int) -> float:
     return sign * math.inf
 
 
-def _blown(pieces: Sequence[Floats], ceiling: float) -> bool:
-    """Whether clipped pixels come in solid patches; noise on a white area clips every other one."""
-    clipped = [piece == ceiling for piece in pieces]
+def _solid(pieces: Sequence[Floats], level: float) -> bool:
+    """Whether pixels at a level come in solid patches; noise alone clips only every other one."""
+    clipped = [piece == level for piece in pieces]
     pairs = sum(
         np.count_nonzero(c[:, 1:] & c[:, :-1]) + np.count_nonzero(c[..., 1:] & c[..., :-1])
         for c in clipped
     )
     return bool(pairs > 2 * 0.62 * sum(map(np.count_nonzero, clipped)))
+
+
+def _noise_free(pieces: Sequence[Floats], floor: float) -> Noise | None:
+    """Rounding alone, if most of the picture is exactly flat, as drawings and test charts are."""
+    ranges = [
+        np.ptp(sliding_window_view(piece, (3, 3), (1, 2))[:, ::3, ::3], axis=(3, 4))
+        for piece in pieces
+        if min(piece.shape[1:]) >= 3
+    ]
+    if not ranges or np.mean([np.mean(each == 0) for each in ranges]) < 0.5:
+        return None
+    values = np.concatenate([piece[~np.isnan(piece)] for piece in pieces])
+    levels = np.unique(values)
+    step = float(np.diff(levels).min()) if levels.size > 32 else 0.0
+    return Noise(step / math.sqrt(12), sky=floor if np.median(values) == floor else None)
 
 
 def _level(blocks: Blocks, photograph: bool) -> Noise:
