@@ -23,7 +23,7 @@ _MOST_BURN_IN = 200
 _FEWEST_SWEEPS = 16
 _MOST_SWEEPS = 1000
 _BURNT_IN = 0.04
-_SHRINK = 1.02
+_AGREED = 1.02
 # A conditional mean feeds no later sweep, so its error averages out instead of adding up.
 _MEAN_TOLERANCE = 0.1
 
@@ -75,9 +75,8 @@ def summarize(
     rng: np.random.Generator,
     samples: int = 0,
     progress: Progress = silent,
-    shrink: float = _SHRINK,
 ) -> Summary:
-    """Run two chains until their potential scale reduction factor is below `shrink`.
+    """Run two chains until their potential scale reduction factor is near 1.
 
     One starts smoother than the posterior's samples and one rougher. Burn-in lasts until they meet.
     With no `noise_prior` the noise level is held; with one, `noise` is only the start.
@@ -88,19 +87,27 @@ def summarize(
         Chain(posterior, start, noise, noise_prior, seed)
         for start, seed in zip((smooth, rough), rng.integers(2**63, size=2), strict=True)
     ]
+
+    def solved() -> bool:
+        """Once a solve has failed, more sweeps would be slow and would not mend it."""
+        return all(chain.solved for chain in chains)
+
     burnt_in = mixed = False
     for _ in range(_MOST_BURN_IN // _BLOCK):
         parallel_map(lambda chain: chain.run(_BLOCK, record=False), chains)
-        if burnt_in := chains[0].firmness - chains[1].firmness < _BURNT_IN:
+        burnt_in = chains[0].firmness - chains[1].firmness < _BURNT_IN
+        if burnt_in or not solved():
             break
     done = 0.15
     while not mixed and chains[0].count < _MOST_SWEEPS:
         progress(done)
         parallel_map(lambda chain: chain.run(_BLOCK, record=True), chains)
         factor = scale_reduction(chains)
-        mixed = factor < shrink and chains[0].count >= _FEWEST_SWEEPS
+        mixed = factor < _AGREED and chains[0].count >= _FEWEST_SWEEPS
+        if not solved():
+            break
         # The factor's excess over 1 falls as one over the number of sweeps.
-        done = max(done, 0.15 + 0.8 * (shrink - 1) / (max(factor, shrink) - 1))
+        done = max(done, 0.15 + 0.8 * (_AGREED - 1) / (max(factor, _AGREED) - 1))
     drawn: list[Floats] = []
     while len(drawn) < samples:
         parallel_map(lambda chain: chain.run(_BLOCK, record=True), chains)
@@ -112,7 +119,7 @@ def summarize(
         np.mean([chain.mean_square_from(mean) for chain in chains], 0),
         float(np.mean([chain.mean_noise() for chain in chains])),
         drawn[:samples],
-        burnt_in and mixed and all(chain.solved for chain in chains),
+        burnt_in and mixed and solved(),
     )
 
 
@@ -143,6 +150,7 @@ class Chain:
         for _ in range(sweeps):
             draw = draw_scene(self.posterior, self.scene, self._noise, self._rng)
             self.scene, level = draw.scene, self._noise
+            self.solved &= draw.converged
             if self._noise_prior is not None:
                 self._noise, level = draw_noise(
                     self.posterior, self.scene, self._noise_prior, self._rng
@@ -155,7 +163,7 @@ class Chain:
                 self._scatter += (solution.x - self._origin) ** 2 + (self.scene - solution.x) ** 2
                 self._noise_sum += level
                 self.count += 1
-                self.solved &= draw.converged and solution.converged
+                self.solved &= solution.converged
         self.firmness = float(np.log(self.posterior.blur.crop(draw.system.diagonal)).mean())
 
     def mean(self) -> Floats:

@@ -13,24 +13,21 @@ from dataclasses import dataclass
 import numpy as np
 
 from unblur.bayes.planes import Planes
-from unblur.bayes.posterior import LEAST_NOISE, Posterior
+from unblur.bayes.posterior import Posterior
 from unblur.bayes.prior import Prior
 from unblur.core.arrays import Floats
 from unblur.core.noise import Noise
 from unblur.core.observation import Observation, Restoration
 from unblur.core.progress import Progress, portion, portions, silent
-from unblur.core.solver import System
 from unblur.core.threads import parallel_map
 
 _TOLERANCE = 0.06
 _FIRST_VARIANCE = 1e-3
-_USUAL_ROUNDS = 14
-_MOST_ROUNDS = 60
-# The most that a last round changes: the pixels' mean log precision, and the log noise level.
-_SETTLED = 0.03
-_NOISE_SETTLED = 0.003
-# EM waits until the scales have all but stopped narrowing, or it would take the noise for detail.
-_NEARLY_SETTLED = 0.08
+# A fixed number, so that the tiles of a picture agree; `tempering` and `spread` are fitted to it.
+_ROUNDS = 14
+_NOISE_ROUNDS = 5
+# EM has a second fixed point at zero, where the picture explains itself. This keeps it away.
+_NOISE_REACH = 1.5
 
 
 @dataclass(frozen=True)
@@ -51,7 +48,7 @@ def restore(
     def restore_plane(plane: tuple[Posterior, float, Progress]) -> Fit:
         posterior, level, report = plane
         if not planes.levels_known:
-            level = find_noise(posterior, level, portion(report, 0, 0.5)).noise
+            level = find_noise(posterior, level, portion(report, 0, 0.5))
             report = portion(report, 0.5, 1)
         return fit(posterior, level, report)
 
@@ -66,51 +63,54 @@ def restore(
 
 def fit(posterior: Posterior, noise: float, progress: Progress = silent) -> Fit:
     """The tempered approximation at a given noise level."""
-    prior = posterior.prior
-    return _iterate(posterior, noise, prior.tempering, prior.spread, False, progress)
+    approximation = _Approximation(posterior, posterior.prior.spread)
+    for done in range(1, _ROUNDS + 1):
+        converged = approximation.update(noise / math.sqrt(posterior.prior.tempering))
+        progress(done / _ROUNDS)
+    return Fit(approximation.mean, noise, converged)
 
 
-def find_noise(posterior: Posterior, start: float, progress: Progress = silent) -> Fit:
+def find_noise(posterior: Posterior, start: float, progress: Progress = silent) -> float:
     """The noise level by EM. Its likelihood is not tempered, which would bias the level."""
-    return _iterate(posterior, start, 1.0, posterior.prior.noise_spread, True, progress)
+    approximation = _Approximation(posterior, posterior.prior.noise_spread)
+    noise = start
+    for done in range(1, _ROUNDS + 1):
+        approximation.update(noise)
+        # While the scales are still narrowing, the M-step would take noise for detail.
+        if done > _ROUNDS - _NOISE_ROUNDS:
+            likeliest = approximation.likeliest_noise() or noise
+            noise = min(max(likeliest, start / _NOISE_REACH), start * _NOISE_REACH)
+        progress(done / _ROUNDS)
+    return noise
 
 
-def _iterate(
-    posterior: Posterior,
-    noise: float,
-    tempering: float,
-    spread: float,
-    update_noise: bool,
-    progress: Progress,
-) -> Fit:
-    scene = posterior.first_guess()
-    variance = posterior.contrast**2 * np.full_like(scene, _FIRST_VARIANCE)
-    weights = posterior.expected_weights(np.zeros_like(scene), variance)
-    firmness = math.inf
-    for done in range(1, _MOST_ROUNDS + 1):
-        system, rhs = posterior.gaussian(weights, noise / math.sqrt(tempering))
-        solution = system.solve(rhs, scene, _TOLERANCE)
-        scene = solution.x
-        previous, firmness = firmness, float(np.log(system.diagonal).mean())
-        change, used = abs(firmness - previous), noise
-        if update_noise and change < _NEARLY_SETTLED:
-            noise = _likeliest_noise(posterior, system, scene) or noise
-        settled = change < _SETTLED and abs(math.log(noise / used)) < _NOISE_SETTLED
-        progress(1.0 if settled else done / max(_USUAL_ROUNDS, done + 2))
-        if settled:
-            break
-        posterior.release_clipped(scene)
-        weights = posterior.expected_weights(scene, spread / system.diagonal)
-    return Fit(scene, noise, settled and solution.converged)
+class _Approximation:
+    """q(x) = N(mean, diag(variance)). That variance is a conditional one, and is no error bar."""
 
+    def __init__(self, posterior: Posterior, spread: float) -> None:
+        self._posterior, self._spread = posterior, spread
+        self.mean = posterior.first_guess()
+        self._variance = posterior.contrast**2 * np.full_like(self.mean, _FIRST_VARIANCE)
+        self._fitted: float | None = None
 
-def _likeliest_noise(posterior: Posterior, system: System, mean: Floats) -> float | None:
-    """The M-step (equation 5.10), or None if too few pixels are left to judge by.
+    def update(self, noise: float) -> bool:
+        """One round of equations 5.6 to 5.9. Returns whether its solve converged."""
+        posterior = self._posterior
+        # The first guess still holds the noise, so the first scales do not look at it.
+        seen = np.zeros_like(self.mean) if self._fitted is None else self.mean
+        system, rhs = posterior.gaussian(posterior.expected_weights(seen, self._variance), noise)
+        solution = system.solve(rhs, self.mean, _TOLERANCE)
+        self.mean, self._variance = solution.x, self._spread / system.diagonal
+        fitted = np.sum(system.data_diagonal / system.diagonal, dtype=np.float64)
+        self._fitted = float(fitted / max(np.count_nonzero(posterior.weights), 1))
+        posterior.release_clipped(self.mean)
+        return solution.converged
 
-    The variance term is σ² times the number of pixels that the mean has fitted. Moving it to the
-    left side leaves the fixed point where it was and reaches it in far fewer rounds.
-    """
-    fitted = np.sum(system.data_diagonal / system.diagonal, dtype=np.float64)
-    noisy = np.count_nonzero(posterior.noisy)
-    free = noisy * (1 - fitted / max(np.count_nonzero(posterior.weights), 1))
-    return max(math.sqrt(posterior.misfit(mean) / free), LEAST_NOISE) if free >= 1 else None
+    def likeliest_noise(self) -> float | None:
+        """The M-step (equation 5.10), or None if too few pixels are left to judge by.
+
+        Its variance term is σ² times the share of the pixels that the mean has fitted. Moving that
+        to the left side leaves the fixed point where it was and reaches it in far fewer rounds.
+        """
+        free = np.count_nonzero(self._posterior.noisy) * (1 - (self._fitted or 0))
+        return math.sqrt(self._posterior.misfit(self.mean) / free) if free >= 1 else None

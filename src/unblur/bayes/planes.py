@@ -10,17 +10,20 @@ from scipy import ndimage
 
 from unblur.bayes.posterior import LEAST_NOISE, Posterior
 from unblur.bayes.prior import Prior
-from unblur.cascade.sensor import measure_noise
-from unblur.core.arrays import Floats
+from unblur.core.arrays import Floats, Mask
+from unblur.core.convolution import BlurOperator
 from unblur.core.encoding import to_light, to_srgb
 from unblur.core.noise import Noise, cosines
 from unblur.core.observation import Blur, Observation
+from unblur.core.sensor import measure_noise
 
 # Rows: brightness and two colour differences. It is orthonormal, so white noise stays white.
 OPPONENT = cosines(3).astype(np.float32)
 
-# In cycles a pixel: about where a photograph's spectrum sinks into its noise.
+# In cycles a pixel: about where a sharp photograph's spectrum sinks into its noise.
 _DECISIVE_FREQUENCY = 0.15
+# No prior expects a lamp's edges, so pixels lit by one get this much more noise, or they ring.
+_BLOWN_DOUBT = 0.2
 
 
 class Planes:
@@ -38,22 +41,30 @@ class Planes:
 
     def __init__(self, observation: Observation, noise: Noise | None, prior: Prior) -> None:
         self._noise = measure_noise(observation) if noise is None else noise
-        # The likelihood has white noise, so it cannot judge the level of any other.
-        self.levels_known = noise is not None or self._noise.correlation > 0
         pixels, blurs = observation.pixels, observation.blurs
-        self._shape = pixels.shape[1:]
         blurred = any(blur.kernels[0].size > 1 for blur in blurs)
+        blown = blurred and self._noise.blown
+        # The model can judge only white noise that stands well above the prior's own grain.
+        grain = prior.grain * float(np.linalg.norm(blurs[0].kernels[0]))
+        judged = not (self._noise.correlation or blown) and self._noise.std > 4 * grain
+        self.levels_known = noise is not None or not judged
+        self._shape = pixels.shape[1:]
         self._decoded = observation.encoding == "srgb" and blurred
         self._opponent = len(pixels) == 3 and not self._decoded and _alike(observation)
 
         variances = _relative_variances(pixels, self._noise)
         contrasts: list[Floats | float] = [1.0] * len(pixels)
-        levels = np.full(len(pixels), self._noise.std * _white_equivalent(self._noise.correlation))
+        levels = np.full(len(pixels), self._noise.std)
+        if not blurred:
+            levels *= _white_equivalent(self._noise.correlation)
         clipped = (pixels >= self._noise.ceiling).astype(np.int8) - (pixels <= self._noise.floor)
         if self._decoded:
             # Noise and detail are even in the stored values, so in light both follow the curve.
             slopes = _slopes(_smoothed(pixels))
             pixels, variances, contrasts = to_light(pixels), variances * slopes**2, list(slopes)
+        if blown:
+            doubts = [_reach(*channel) for channel in zip(clipped > 0, blurs, strict=True)]
+            variances += np.array(doubts) * (_BLOWN_DOUBT / max(self._noise.std, LEAST_NOISE)) ** 2
         if self._opponent:
             pixels = np.tensordot(OPPONENT, pixels, 1)
             variances[:] = variances.mean(0)
@@ -64,7 +75,7 @@ class Planes:
             clipped[0], clipped[1:] = np.sign(clipped.sum(0)), 0
         weights = 1 / variances if observation.valid is None else observation.valid / variances
 
-        # The pixels at a scene's edge lie in few cliques. A margin of unknown ones takes their place.
+        # Pixels at a scene's edge lie in few cliques, so a margin of unknown ones stands there.
         self._margins = [
             [max(prior.filters.shape[axis] - blur.kernels.shape[axis] // 2, 0) for axis in (1, 2)]
             for blur in blurs
@@ -152,6 +163,12 @@ def _relative_variances(pixels: Floats, noise: Noise) -> Floats:
     level, variance, gain = noise.growth
     # A pixel's own value would give most weight to those that noise has made darkest.
     return (variance + gain * np.maximum(_smoothed(pixels) - level, 0)) / noise.std**2
+
+
+def _reach(chosen: Mask, blur: Blur) -> Floats:
+    """The share of each pixel's light that comes from where the chosen pixels get theirs."""
+    operator = BlurOperator(blur, chosen.shape)
+    return np.maximum(operator.forward(operator.adjoint(chosen.astype(np.float32))), 0)
 
 
 def _white_equivalent(correlation: float) -> float:

@@ -11,7 +11,7 @@ from unblur.core.filters import respond
 from unblur.core.observation import Blur
 from unblur.core.solver import System
 
-LEAST_NOISE = 2e-5
+LEAST_NOISE = 1e-4
 """In working units. Below it, float32 rounding would be a noticeable part of the noise."""
 
 
@@ -37,9 +37,9 @@ class Posterior:
         self.prior = prior
         self._clipped = clipped
         self._all_weights = np.ascontiguousarray(weights, np.float32)
-        self._reweigh(self._all_weights)
         # A clipped pixel shows no noise, so it has no say in the noise level.
         self.noisy = (weights > 0) if clipped is None else (weights > 0) & (clipped == 0)
+        self._reweigh(self._all_weights * self.noisy)
         self.contrast = np.asarray(contrast, np.float32)
         self._gain = self.contrast**-2
         if self.contrast.ndim:
@@ -51,7 +51,7 @@ class Posterior:
         return self.blur.extend(self.frame)
 
     def release_clipped(self, scene: Floats) -> None:
-        """Drop the clipped pixels that `scene` explains: they bound y and do not measure it."""
+        """Count only the clipped pixels that `scene` falls short of: they are just a bound."""
         if self._clipped is not None:
             explained = self._clipped * (self.blur.forward(scene) - self.frame) > 0
             self._reweigh(self._all_weights * ~explained)

@@ -29,6 +29,7 @@ class Prior:
     tempering : the power of the likelihood in mean field; λ/(1 − λ) for the λ of section 5.4
     spread, noise_spread : factors on mean field's variances, to restore and to find the noise
     chroma : the contrast of a picture's colour differences relative to that of its brightness
+    grain : the level of the white noise that the prior takes for part of a picture
     ridge : ε, which makes the density integrable; 1e-8 on the scale of 0 to 255
     """
 
@@ -39,6 +40,7 @@ class Prior:
     spread: float = 1.0
     noise_spread: float = 1.0
     chroma: float = 1.0
+    grain: float = 0.0
     ridge: float = 6.5e-4
 
     def __post_init__(self) -> None:

@@ -46,13 +46,11 @@ def draw_scene(
     """
     weights = posterior.drawn_weights(scene, rng)
     system, rhs = posterior.gaussian(weights, noise)
-
-    def jitter(precisions: Floats) -> Floats:
-        return np.sqrt(precisions) * rng.standard_normal(precisions.shape, np.float32)
-
-    perturbed = rhs + respond_adjoint(posterior.prior.filters, jitter(weights))
-    perturbed += posterior.blur.adjoint(jitter(posterior.weights * np.float32(noise**-2)))
-    perturbed += jitter(np.full_like(rhs, posterior.prior.ridge))
+    for plane in weights:
+        plane[:] = _normal(plane, rng)
+    perturbed = rhs + respond_adjoint(posterior.prior.filters, weights)
+    perturbed += posterior.blur.adjoint(_normal(posterior.weights * np.float32(noise**-2), rng))
+    perturbed += _normal(np.full_like(rhs, posterior.prior.ridge), rng)
     solution = system.solve(perturbed, scene, tolerance)
     return Draw(solution.x, system, rhs, solution.converged)
 
@@ -66,3 +64,16 @@ def draw_noise(
     drawn = math.sqrt(rate / rng.gamma(shape))
     mean = math.sqrt(rate) * math.exp(math.lgamma(shape - 0.5) - math.lgamma(shape))
     return max(drawn, LEAST_NOISE), mean
+
+
+def _normal(variances: Floats, rng: np.random.Generator) -> Floats:
+    """Independent normal draws, by Box and Muller: its vector operations beat NumPy's ziggurat."""
+    radius, angle = rng.random((2, (variances.size + 1) // 2), np.float32)
+    radius = np.sqrt(-2 * np.log(1 - radius))
+    angle *= 2 * math.pi
+    draws = np.empty((2, len(angle)), np.float32)
+    np.cos(angle, out=draws[0])
+    np.sin(angle, out=draws[1])
+    draws *= radius
+    unit = draws.ravel()[: variances.size].reshape(variances.shape)
+    return np.multiply(unit, np.sqrt(variances), out=unit)

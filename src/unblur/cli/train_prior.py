@@ -18,7 +18,7 @@ def prior(
         int,
         typer.Option(min=2, max=7, help="Side of the cliques; 2 learns the pairwise model."),
     ] = 3,
-    steps: Annotated[int, typer.Option(min=1, help="Gradient steps.")] = 4000,
+    steps: Annotated[int, typer.Option(min=1, help="Gradient steps.")] = 3000,
     shrink: Annotated[
         float, typer.Option(min=1, help="First make the pictures this many times smaller.")
     ] = 1.0,

@@ -2,7 +2,7 @@
 
 import numba
 
-# Reassociation lets sums vectorize; NaN and infinity keep their meaning, so a solve can notice them.
+# Reassociation lets sums vectorize. NaN and infinity keep their meaning, so a solve notices them.
 compiled = numba.njit(
     cache=True,
     nogil=True,

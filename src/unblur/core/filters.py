@@ -117,9 +117,19 @@ def _apply(
         for p in range(len(out)):
             out[p] = scale[p] * here[p]
         for d in range(len(steps)):
-            for step in (steps[d], -steps[d]):
-                low, high = max(start, -step), min(stop, size - step)
-                out, here, there = product[low:], plane[low:], plane[low + step :]
-                coupling = couplings[d, low + min(step, 0) :]
+            step, coupling = steps[d], couplings[d]
+            if step <= start and stop + step <= size:
+                ahead, forward = plane[start + step :], coupling[start:]
+                behind, backward = plane[start - step :], coupling[start - step :]
+                for p in range(len(out)):
+                    out[p] += forward[p] * (here[p] - ahead[p]) + backward[p] * (
+                        here[p] - behind[p]
+                    )
+                continue
+            # Near the plane's two ends, some pixels have the neighbour on one side only.
+            for shift in (step, -step):
+                low, high = max(start, -shift), min(stop, size - shift)
+                part, centre, other = product[low:], plane[low:], plane[low + shift :]
+                shared = coupling[low + min(shift, 0) :]
                 for p in range(high - low):
-                    out[p] += coupling[p] * (here[p] - there[p])
+                    part[p] += shared[p] * (centre[p] - other[p])

@@ -1,6 +1,5 @@
 """The one solver: conjugate gradients on (Kᵀ R K + Σᵢ Fᵢᵀ Wᵢ Fᵢ + ε I) x = b, in float32."""
 
-from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
@@ -9,8 +8,7 @@ from unblur.core.arrays import Floats
 from unblur.core.compiled import compiled
 from unblur.core.convolution import BlurOperator
 from unblur.core.filters import Stencil
-
-Operator = Callable[[Floats], Floats]
+from unblur.core.preconditioner import Operator, choose_preconditioner
 
 
 @dataclass(frozen=True)
@@ -41,9 +39,9 @@ class System:
         self._own = np.full(blur.scene_shape, ridge, np.float32)
         if blur.is_identity:
             self._own += pixel_weights
-        inverse = 1 / self.diagonal
-        self._precondition = lambda r: r * inverse
-        self.filters, self.clique_weights = filters, clique_weights
+        self._precondition = choose_preconditioner(
+            blur, pixel_weights, self._stencil, self.data_diagonal, self.diagonal
+        )
 
     def apply(self, scene: Floats) -> Floats:
         """A x."""

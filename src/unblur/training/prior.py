@@ -29,8 +29,9 @@ PAIRWISE = np.array([[[-1, 1], [0, 0]], [[-1, 0], [1, 0]]], np.float32)
 LARGEST_CLIQUE = 7
 PATCH = 48
 
-_BATCH = 8
-_SWEEPS = 2
+_BATCH = 4
+# With only a few sweeps, the prior smooths too much once a chain has run for long.
+_SWEEPS = 14
 _RATE = 0.03
 _NOISE = (10 / 255, 50 / 255)
 # Perfectly flat regions would ask for ever narrower scales, and those are what slow the solver.
@@ -41,7 +42,7 @@ _USUAL_CHROMA = 0.25
 def learn_prior(
     pictures: Iterable[Floats],
     clique: int = 3,
-    steps: int = 4000,
+    steps: int = 3000,
     shrink: float = 1.0,
     seed: int = 0,
     progress: Progress = silent,
@@ -84,7 +85,11 @@ def working_channels(picture: Floats, shrink: float) -> Floats | None:
 
 
 def random_patch(planes: Sequence[Floats], rng: np.random.Generator) -> Floats:
-    """A patch as the prior sees it in training: turned or mirrored, and dithered."""
+    """A patch as the prior sees it in training: the busier of two, as errors lie in detail."""
+    return max((_any_patch(planes, rng) for _ in range(2)), key=lambda p: np.abs(np.diff(p)).sum())
+
+
+def _any_patch(planes: Sequence[Floats], rng: np.random.Generator) -> Floats:
     plane = planes[rng.integers(len(planes))]
     top, left = rng.integers(np.subtract(plane.shape, PATCH - 1))
     patch = np.rot90(plane[top : top + PATCH, left : left + PATCH], int(rng.integers(4)))
@@ -160,7 +165,7 @@ class _Learner:
         filters = (self._coordinates.values @ self._basis).reshape(-1, self._clique, self._clique)
         filters = PAIRWISE if self._clique == 2 else filters
         mixtures = odds / odds.sum(1, keepdims=True)
-        return Prior(filters, mixtures, self._precisions, chroma=self._chroma)
+        return Prior(filters, mixtures, self._precisions, chroma=self._chroma, grain=_DITHER)
 
     def step(self, patches: Sequence[Floats], pace: float) -> None:
         prior = self.prior()

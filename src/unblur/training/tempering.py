@@ -19,11 +19,11 @@ from unblur.core.observation import NO_BLUR, Blur, Observation
 from unblur.core.progress import Progress
 
 _SIDE = 128
-_TRIALS = 24
+_TRIALS = 30
 # Each problem's kernel size and noise in grey levels; half of them are plain denoising.
 _PROBLEMS = ((13, 2.0), (1, 10.0), (19, 3.0), (1, 25.0), (15, 8.0), (1, 50.0))
 # The search moves by these factors on the tempering and on the spreads.
-_STEPS = (1.3, 1.12)
+_STEPS = (1.25, 1.1)
 
 
 class _Trial(NamedTuple):
@@ -41,7 +41,7 @@ def fit_tempering(
     def tempered(place: tuple[int, ...]) -> Prior:
         return replace(prior, tempering=_STEPS[0] ** place[0], spread=_STEPS[1] ** place[1])
 
-    prior = tempered(_descend(lambda place: _log_error(tempered(place), trials), (1, -7)))
+    prior = tempered(_descend(lambda place: _log_error(tempered(place), trials), (2, -8)))
     progress(0.6)
 
     def spread(place: tuple[int, ...]) -> Prior:
@@ -75,8 +75,7 @@ def _log_error(prior: Prior, trials: Sequence[_Trial]) -> float:
 
 def _noise_error(prior: Prior, trials: Sequence[_Trial]) -> float:
     ratios = [
-        mean_field.find_noise(Planes(observation, Noise(noise), prior).posteriors[0], noise).noise
-        / noise
+        mean_field.find_noise(Planes(observation, Noise(noise), prior).posteriors[0], noise) / noise
         for observation, noise, _ in trials
     ]
     return float(np.mean(np.abs(np.log(ratios))))
