@@ -23,7 +23,8 @@ PHOTOGRAPH_BEND = 32.0
 
 _FIRST_REFILLS = (8.0, 3.0, 1.0, 0.4, 0.15, 0.06)
 _OVERSHOOT = 1.8
-_HIGHLIGHT_ROUNDS = 20
+_HIGHLIGHT_ROUNDS = 18
+_GROUND_ROUNDS = (0, 1, 2, 4, 7, 11)
 
 
 @dataclass(frozen=True)
@@ -33,16 +34,15 @@ class Problem:
     It lies between `lower` and `upper`: they are equal at a measured pixel, one is infinite at a
     clipped pixel, and both at a missing one or beyond the picture's edge. `filled` is its
     stabilised value, with a guess in the gaps. `transfer` is (kernels, batch, 1, height,
-    width // 2 + 1), and `shares` (kernels, 1, 1, height, width) mixes their results, if there are
-    several. `bend` is (batch, 1, 1, 1) or a number; None means no stabilising. `blown` says that
-    clipped pixels may hide far more light than they show. `traits` is (batch, TRAITS).
+    width // 2 + 1); only a varying blur has several kernels. `bend` is (batch, 1, 1, 1) or a
+    number; None means no stabilising. `blown` says that clipped pixels may hide far more light
+    than they show. `traits` is (batch, TRAITS).
     """
 
     filled: Array
     lower: Array
     upper: Array
     transfer: Array
-    shares: Array | None
     bend: Array | None
     blown: bool
     traits: Array
@@ -82,7 +82,7 @@ class DataStep:
         self._xp = xp = array_namespace(problem.filled)
         # SciPy's transforms are the faster ones on single-precision NumPy arrays.
         self._fft = scipy.fft if is_numpy_array(problem.filled) else xp.fft
-        self._shape = height, width = tuple(problem.filled.shape[-2:])
+        height, width = problem.filled.shape[-2:]
         rows = 2 - 2 * np.cos(2 * np.pi * np.fft.fftfreq(height)).astype(np.float32)
         columns = 2 - 2 * np.cos(2 * np.pi * np.fft.rfftfreq(width)).astype(np.float32)
         self._roughness = self._constant(rows[:, None] + columns)
@@ -90,17 +90,17 @@ class DataStep:
         self._power = xp.real(problem.transfer * self._adjoint) + 1e-12
         spread = correlation_of(problem.traits) ** 2
         self._noise_power = 0.97 * (1 + 8 * spread) * xp.exp(-spread * self._roughness) + 0.03
+        self.clipped = xp.isinf(problem.upper) & xp.isfinite(problem.lower)
         self._measured = problem.lower == problem.upper
         self._complete = bool(xp.all(self._measured))
 
     def start(self) -> Array:
         """A smooth first estimate, with any blown highlights in their places."""
         xp, problem, bend = self._xp, self.problem, self.problem.bend
-        clipped = xp.isinf(problem.upper) & xp.isfinite(problem.lower)
-        if not (problem.blown and xp.any(clipped)):
+        if not (problem.blown and xp.any(self.clipped)):
             return self.smooth(problem.filled, 1.5)
         light = unstabilise(problem.filled, bend)
-        ground, lamps = self._highlights(light, xp.astype(clipped, xp.float32))
+        ground, lamps = self._highlights(light, xp.astype(self.clipped, xp.float32))
         glow = self.blur(lamps)
         # The lamps' shapes are uncertain, and so is every measurement that they light.
         hidden = self.blur(_positive(lamps - light))
@@ -114,7 +114,7 @@ class DataStep:
         return self._filter(light, self.problem.transfer)
 
     def gather(self, residual: Array) -> Array:
-        """The transpose of `blur`, for a blur that is uniform or varies slowly."""
+        """The transpose of `blur`."""
         return self._filter(residual, self._adjoint)
 
     def misfit(self, blurred: Array) -> Array:
@@ -124,7 +124,7 @@ class DataStep:
     def smooth(self, planes: Array, half_variance: float) -> Array:
         """A Gaussian blur."""
         gain = self._xp.exp(-half_variance * self._roughness)
-        return self._fft.irfft2(self._fft.rfft2(planes) * gain, s=self._shape)
+        return self._invert(self._fft.rfft2(planes) * gain)
 
     def coverage(self) -> Array:
         """The share of each pixel's light that fell on measured pixels; one channel."""
@@ -149,12 +149,12 @@ class DataStep:
         refills = [step * self._roughness for step in _FIRST_REFILLS] if first else [wary[:, :1]]
         target = self._refill(blurred, refills)
         residual = self._fft.rfft2(self.to_opponent(target - blurred))
-        exact = self._synthesise(residual, self._adjoint * (1 / (self._power + bold)))
+        exact = self._wiener(residual, bold)
         if bend is not None:
             exact = self.to_opponent(stabilise(light + self.from_opponent(exact), bend) - estimate)
             gap = stabilise(target, bend) - stabilise(blurred, bend)
             residual = self._fft.rfft2(self.to_opponent(gap))
-        return exact, self._synthesise(residual, self._adjoint * (1 / (self._power + wary)))
+        return exact, self._wiener(residual, wary)
 
     def to_opponent(self, planes: Array) -> Array:
         return self._mix(OPPONENT, planes)
@@ -187,30 +187,35 @@ class DataStep:
         haze = 0.02 if self.problem.bend is None else 0.02 * white(self.problem.bend)
         light = _positive(light) + haze
         lower, upper = self._lower + haze + 0.05 * clipped * light, self._upper + haze
-        soft = self._xp.exp(-15 * self._roughness)
+        soft = 1.5 * self._xp.exp(-15 * self._roughness)
         ground, lamps = self.smooth(light * (1 - 0.5 * clipped), 15), allowed * light
-        ground_rate, lamp_rate = 0.0, 0.0
+        rate = 0.0
         for done in range(_HIGHLIGHT_ROUNDS):
             expected = ground + _positive(self.blur(lamps))
             misfit = self._fft.rfft2(expected.clip(lower, upper) / expected - 1)
-            rate = self._fft.irfft2(misfit * soft, s=self._shape)
-            ground_rate = (0.5 * ground_rate + rate).clip(-0.5, 1)
-            rate = self._synthesise(misfit, self._adjoint)
-            lamp_rate = (done / (done + 2.5) * lamp_rate + 2 * allowed * rate).clip(-0.5, 1)
-            ground, lamps = ground * (1 + ground_rate), lamps * (1 + lamp_rate)
+            if done in _GROUND_ROUNDS:
+                ground = ground * (1 + self._invert(misfit * soft)).clip(0.5, 2)
+            pull = 2 * allowed * self._synthesise(misfit, self._adjoint)
+            rate = (done / (done + 2.5) * rate + pull).clip(-0.5, 1)
+            lamps = lamps * (1 + rate)
         return ground, lamps
 
     def _filter(self, planes: Array, gains: Array) -> Array:
         return self._synthesise(self._fft.rfft2(planes), gains)
 
     def _synthesise(self, spectrum: Array, gains: Array) -> Array:
-        shares = self.problem.shares
-        if shares is None:
-            return self._fft.irfft2(spectrum * gains[0], s=self._shape)
-        return sum(
-            share * self._fft.irfft2(spectrum * gain, s=self._shape)
-            for share, gain in zip(shares, gains, strict=True)
-        )
+        return self._invert(spectrum * gains[0])
+
+    def _wiener(self, residual: Array, damping: Array) -> Array:
+        """The d that solves (KᵀK + D) d = Kᵀr, from the spectra of r and D."""
+        return self._synthesise(residual, self._adjoint * (1 / (self._power + damping)))
+
+    def _invert(self, spectrum: Array) -> Array:
+        """The inverse transform of a spectrum that is not needed again."""
+        if self._fft is not scipy.fft:
+            return self._fft.irfft2(spectrum)
+        # In two steps SciPy works in place, which saves a quarter of the time on large frames.
+        return scipy.fft.irfft(scipy.fft.ifft(spectrum, axis=-2, overwrite_x=True))
 
     def _mix(self, matrix: Array, planes: Array) -> Array:
         if planes.shape[1] == 1:

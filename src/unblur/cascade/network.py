@@ -2,11 +2,14 @@
 
 import math
 import os
+from collections.abc import Callable
 from dataclasses import replace
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
 import scipy.fft
+from scipy import ndimage
 
 from unblur.cascade import stages
 from unblur.cascade.data_step import (
@@ -20,6 +23,7 @@ from unblur.cascade.data_step import (
 from unblur.cascade.model import Model, load
 from unblur.cascade.sky import Sky
 from unblur.cascade.traits import describe
+from unblur.cascade.varying import VaryingStep
 from unblur.core.arrays import Floats
 from unblur.core.encoding import to_light, to_srgb
 from unblur.core.kernels import gaussian, transfer
@@ -118,18 +122,22 @@ def _restore_together(
         correlation=0 if response.srgb or noise.compressed else noise.correlation,
         doubt=max(doubt, min(_DOUBT_PER_ERROR * math.sqrt(noise.kernel_error), 1)) * blurred,
     )
-    problem, inside = _pose(observation, noise, response, traits, blurred)
+    step_for, problem, inside = _pose(observation, noise, response, traits, blurred)
     sky = None
     if blurred and noise.sky is not None:
-        sky = Sky(problem, (noise.sky - response.offset) * response.scale, response.std, widest)
+        sky = Sky(
+            step_for(problem), (noise.sky - response.offset) * response.scale, response.std, widest
+        )
         problem, points = sky.without_points()
-    step = DataStep(problem, _REFILLS)
+    step = step_for(problem)
     count = len(model.weights["settings"])
     for index, last in enumerate(stages.run(step, model.weights, model.stage)):
         light = unstabilise(last.estimate, response.bend)
         progress((index + 1) / count)
     if sky:
         light = sky.settle(light + points)
+    if blurred and noise.blown:
+        light = _without_halos(step, light, response.std, max(widest.shape))
     image = response.values(light[inside])
     if not uncertainty:
         return image, None
@@ -170,8 +178,11 @@ def _response(observation: Observation, noise: Noise, strength: float, blurred: 
 
 def _pose(
     observation: Observation, noise: Noise, response: _Response, traits: Floats, blurred: bool
-) -> tuple[Problem, tuple[int | slice, ...]]:
-    """The problem on a frame with room for light from beyond the edge, and the picture's place."""
+) -> tuple[Callable[[Problem], DataStep], Problem, tuple[int | slice, ...]]:
+    """The kind of data step, the problem, and the picture's place in the problem's frame.
+
+    The frame has room for the light that came from beyond the picture's edge.
+    """
     pixels, blur = observation.pixels, observation.blurs[0]
     margins, frame = [(0, 0)], []
     for size, side in zip(pixels.shape[1:], blur.kernels.shape[1:], strict=True):
@@ -184,8 +195,7 @@ def _pose(
 
     light = response.light(pixels)
     if response.srgb:
-        bright, dark = pixels >= PHOTOGRAPH_CLIP, np.False_
-        bright &= pixels <= 1
+        bright, dark = (pixels >= PHOTOGRAPH_CLIP) & (pixels <= 1), np.zeros(pixels.shape, bool)
     else:
         bright, dark = pixels == noise.ceiling, pixels == noise.floor
         if response.bend is None:
@@ -199,18 +209,28 @@ def _pose(
         return np.pad(planes, margins, "symmetric")[None]
 
     filled = np.pad(stabilise(light, response.bend), margins, "edge" if blurred else "symmetric")
-    shares = None if blur.weights is None else np.pad(blur.weights, margins, "edge")[:, None, None]
     problem = Problem(
         filled[None],
         framed(np.where(dark | missing, -np.inf, light), -np.inf),
         framed(np.where(bright | missing, np.inf, light), np.inf),
         np.stack([transfer(kernel, tuple(frame)) for kernel in blur.kernels])[:, None, None],
-        shares,
         response.bend,
         blurred and (response.srgb or noise.blown),
         traits[None],
     )
-    return problem, inside
+    if blur.weights is None:
+        return partial(DataStep, refills=_REFILLS), problem, inside
+    shares = np.pad(blur.weights.astype(np.float32), margins, "edge")[:, None, None]
+    return partial(VaryingStep, shares=shares), problem, inside
+
+
+def _without_halos(step: DataStep, light: Floats, std: float, side: int) -> Floats:
+    """Beside a lamp the data say little, so nothing there may be darker than all around it."""
+    problem = step.problem
+    seen = unstabilise(step.smooth(problem.filled, 1), problem.bend)
+    darkest = ndimage.minimum_filter(seen, (1, 1, side, side), mode="wrap") - 2 * std
+    hidden = (10 * step.gather(step.clipped.astype(np.float32)) - 0.1).clip(0, 1)
+    return light + hidden * np.maximum(darkest - light, 0)
 
 
 def _same(first: Blur, second: Blur) -> bool:

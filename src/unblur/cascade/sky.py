@@ -25,8 +25,8 @@ _APERTURE = 12.0
 class Sky:
     """The background of a problem: nowhere above `level`, and with noise of `std`."""
 
-    def __init__(self, problem: Problem, level: float, std: float, kernel: Floats) -> None:
-        self._step = step = DataStep(problem)
+    def __init__(self, step: DataStep, level: float, std: float, kernel: Floats) -> None:
+        self._step, problem = step, step.problem
         self._std, self._energy = std, float(np.sum(kernel**2))
         self._seen = seen = unstabilise(problem.filled, problem.bend)
         reach = 2 * max(kernel.shape) + 1

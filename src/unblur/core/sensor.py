@@ -125,7 +125,7 @@ def _level(blocks: Blocks, photograph: bool) -> Noise:
     low, quarter, half = np.quantile(blocks.average(bands[1] | bands[2]), [0.03, 0.25, 0.5])
     fall = levels[1] / levels[3]
     alike = (
-        (fall > 1.45 and half < 2.45 * low)
+        (fall > 1.45 and levels[2] > 1.2 * levels[3] and half < 2.45 * low)
         or (fall > 3 and levels[2] > 1.6 * levels[3] and (photograph or quarter < 2.3 * low))
         or (fall > 6 and (photograph or quarter < 2.75 * low))
     )
@@ -174,7 +174,7 @@ def _growth(blocks: Blocks) -> Growth | None:
     misfit = np.minimum(np.abs(ratios - centres[:, None]), 0.7).mean(1)
     best = misfit.argmin()
     slope, base = float(slopes[best, 0]), float(np.exp(centres[best]))
-    if slope * above[-1] < 0.8 or misfit[best] > min(0.6 * misfit[0], 0.2):
+    if slope * above[-1] < 1 or misfit[best] > min(0.6 * misfit[0], 0.2):
         return None
     # The line goes on below the darkest bin, as far as the darkest block or nearly to zero.
     lower = min(float(level[0] - means[0]), 0.8 / slope)
@@ -189,7 +189,7 @@ def _sky(blocks: Blocks, noise: Noise) -> float | None:
     variance = noise.growth.variance if noise.growth else noise.std**2
     coarse = blocks.only(blocks.means <= median).coarse_and_fine()[0]
     flat = np.median(coarse) < (6 + 12 * noise.correlation**2) * variance
-    spread = max(4 * (median - darkest), 11 * (blocks.means.mean() - median))
+    spread = max(12 * (median - darkest), 11 * (blocks.means.mean() - median))
     if flat and blocks.means.max() - median > spread:
         return float(2 * median - darkest)
     return None

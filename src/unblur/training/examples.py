@@ -19,6 +19,7 @@ from unblur.cascade.traits import describe
 from unblur.core import kernels
 from unblur.core.arrays import Floats
 from unblur.core.encoding import to_light, to_srgb
+from unblur.core.missing import fill_missing
 from unblur.core.noise import CLIPPED_EXCESS, PHOTOGRAPH_CLIP
 from unblur.training.blurs import misjudge, random_kernel
 from unblur.training.scenes import Scenes
@@ -90,7 +91,7 @@ class Examples:
         bend, ceiling = numbers.T[..., None, None, None]
         bend = bend if bend.any() else None
         blown = kind.sensor != "plain"
-        problem = Problem(filled, lower, upper, transfer[None, :, None], None, bend, blown, traits)
+        problem = Problem(filled, lower, upper, transfer[None, :, None], bend, blown, traits)
         return Batch(problem, sharp, weight, ceiling)
 
     def _make_blur(self, index: int, doubtful: bool) -> tuple[Floats, Floats, float]:
@@ -128,15 +129,13 @@ class Examples:
             filled = np.pad(filled[inside], margins, "edge")
             weight = np.pad(weight[inside], margins)
         missing = weight == 0
-        if framed and rng.random() < 0.08:
-            field = ndimage.gaussian_filter(rng.standard_normal((SIDE, SIDE)), rng.uniform(0, 2.5))
-            holes = field > rng.uniform(1, 2.5) * field.std()
-            near = ndimage.gaussian_filter(
-                np.vstack([filled, [np.ones_like(holes)]]) * ~holes, (0, 3, 3)
-            )
-            filled = np.where(holes, near[:-1] / (near[-1] + 1e-9), filled)
+        if framed and rng.random() < 0.1:
+            width = max(rng.uniform(-1, 2.2), 0)
+            field = ndimage.gaussian_filter(rng.standard_normal((SIDE, SIDE)), width)
+            holes = field > rng.uniform(width - 1, 2.5) * field.std()
+            filled, _ = fill_missing(np.where(holes, np.nan, filled))
             missing = missing | holes
-            weight = np.where(holes, 0.2 * weight, weight)
+            weight = np.where(holes, 0.3 * weight, weight)
         lower, upper = np.where(missing, -np.inf, lower), np.where(missing, np.inf, upper)
 
         traits = describe(

@@ -1,0 +1,95 @@
+import numpy as np
+import pytest
+import torch
+from PIL import Image
+from skimage import data
+
+import unblur
+from unblur.cascade import model, stages
+from unblur.cascade.data_step import DataStep
+from unblur.cli import main
+from unblur.training import layers
+from unblur.training.examples import MIX, Examples, Kind
+from unblur.training.export import export
+from unblur.training.network import Trainer
+
+PICTURE = data.astronaut()[::4, ::4]
+
+
+@pytest.fixture(scope="module")
+def examples():
+    return Examples([PICTURE / 255], np.random.default_rng(0))
+
+
+@pytest.fixture(scope="module")
+def exported(tmp_path_factory):
+    path = tmp_path_factory.mktemp("model") / "again.npz"
+    export(model.load().weights, path)
+    return model.load(path)
+
+
+@pytest.mark.parametrize("kind", MIX)
+def test_exported_and_shipped_models_agree_with_the_trained_one(examples, exported, kind):
+    problem = examples.batch(1, kind).problem
+    trainer = Trainer(model.load().weights, "cpu", 0)
+    trainer.dtype = torch.float32
+    with torch.no_grad():
+        trained = trainer.predict(problem)[-1]
+        (weights,) = layers.unstack(trainer.weights, "spread", torch.float32)
+        spread = layers.spread(weights, trained.features, kind.channels)
+    for loaded in (exported, model.load()):
+        *_, last = stages.run(DataStep(problem), loaded.weights, loaded.stage)
+        np.testing.assert_allclose(last.estimate, trained.estimate, rtol=2e-3, atol=1e-3)
+        np.testing.assert_allclose(loaded.spread(last.features, kind.channels), spread, atol=0.05)
+
+
+def test_learning_from_nothing_improves_a_batch(examples):
+    trainer, batch = Trainer(None, "cpu", 0), examples.batch(1, Kind(1, "plain"))
+    scores = [trainer.learn(batch, 0.1) for _ in range(25)]
+    assert scores[-1] > scores[0] + 0.5
+
+
+def test_a_resumed_trainer_takes_the_same_next_step(examples, tmp_path):
+    batch = examples.batch(1, Kind(1, "plain"))
+    first, second = Trainer(model.load().weights, "cpu", 0), Trainer(None, "cpu", 1)
+    first.learn(batch, 0.1)
+    first.save(tmp_path / "checkpoint")
+    second.resume(tmp_path / "checkpoint")
+    for trainer in (first, second):
+        trainer.learn(batch, 0.2)
+    for name, value in first.arrays().items():
+        np.testing.assert_array_equal(second.arrays()[name], value)
+
+
+def train(folder, *options):
+    with pytest.raises(SystemExit) as stop:
+        main(["train", "network", str(folder), "--minutes", "0.005", "--batch", "1", *options])
+    return stop.value.code
+
+
+def test_the_command_resumes_and_its_model_can_be_passed_back(tmp_path, capsys):
+    Image.fromarray(PICTURE).save(tmp_path / "picture.png")
+    output, checkpoint = tmp_path / "mine.npz", tmp_path / "mine.npz.checkpoint"
+    stopped = Trainer(model.load().weights, "cpu", 0)
+    stopped.steps = 1000
+    stopped.save(checkpoint)
+    assert train(tmp_path, "-o", str(output)) == 0
+    assert "steps" in (said := capsys.readouterr().err)
+    assert int(said.split()[-2]) > 1000
+    assert not checkpoint.exists()
+
+    sharp = PICTURE[..., 1] / 255
+    noisy = sharp + np.random.default_rng(0).normal(0, 0.1, sharp.shape)
+    tuned = unblur.denoise(noisy, model=output).image
+    assert np.std(tuned - sharp) < 0.06
+    assert not np.array_equal(tuned, unblur.denoise(noisy).image)
+    assert train(tmp_path, "-o", str(output)) == 1
+
+
+@pytest.mark.parametrize(
+    ("side", "options", "cause"), [(20, [], "at least 80"), (100, ["--device", "tpu"], "'tpu'")]
+)
+def test_the_command_names_what_stops_it(tmp_path, capsys, side, options, cause):
+    Image.fromarray(PICTURE[:side]).save(tmp_path / "picture.png")
+    assert train(tmp_path, "-o", str(tmp_path / "mine.npz"), *options) == 1
+    assert cause in capsys.readouterr().err
