@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 
+from unblur.core import sensor
 from unblur.core.checks import check_choice, check_count, check_number
 from unblur.core.noise import Noise
 from unblur.core.observation import Observation, Restoration
@@ -64,9 +65,7 @@ class Method:
             from unblur.variational.restore import measure_noise
 
             return measure_noise(*patches, std=std)
-        from unblur.cascade import network
-
-        return network.measure_noise(*patches, std=std)
+        return sensor.measure_noise(*patches, std=std)
 
     def restore(
         self,

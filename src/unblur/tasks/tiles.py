@@ -7,11 +7,11 @@ from typing import Any
 
 from unblur.core.arrays import Shape
 
-GRID = 32
+GRID = 16
 """Windows start on multiples of this, so that JPEG blocks and the network's coarser scales fall
 on the same pixels in a tile as in the whole frame."""
 
-_WINDOW = 960  # a tile with its halo; the network takes about 0.6 GB for that
+_WINDOW = 928  # a tile with its halo; the network takes about 0.6 GB for that
 
 Region = tuple[slice, slice]
 
@@ -59,7 +59,7 @@ class Cuts:
 
 def cut(frame: Shape, region: Region, kernel_side: int, tile: int | None) -> tuple[Cuts, Cuts]:
     """Tiles that cover a region of the frame, and as much around it as affects the result."""
-    halo = GRID * math.ceil((32 + 1.25 * kernel_side) / GRID)
+    halo = GRID * math.ceil((32 + 1.25 * (kernel_side - 1)) / GRID)
     if tile is None:
         tile = max(_WINDOW - 2 * halo, 4 * halo)
     # No tile may be narrower than the halo: Dask takes a halo from the next chunk only.
