@@ -3,14 +3,18 @@
 from typing import NamedTuple
 
 from unblur.blind import verdict
-from unblur.blind.pyramid import LARGEST, search
+from unblur.blind.defocus import better_disk
+from unblur.blind.pyramid import polish, search
 from unblur.blind.scene import Scene
-from unblur.blind.support import NO_KERNEL, trim
+from unblur.blind.support import NO_KERNEL
 from unblur.core.arrays import Floats
 from unblur.core.observation import Observation
 from unblur.core.progress import Progress, portion, silent
 
 SMALLEST_PICTURE = 32
+
+_REACH = 90
+"""From a kernel's centroid to its frame: a blur of 150 pixels is seldom balanced about its middle."""
 
 
 class BlurEstimate(NamedTuple):
@@ -37,8 +41,8 @@ def estimate_blur(
     observation : Observation
         The picture. Its channels share the blur; its `blurs` are not read.
     size : int, optional
-        The longest side that the kernel may have. By default the size is found, up to 150 pixels
-        or two fifths of the picture's shorter side.
+        The longest side that the kernel may have, of at most the picture's shorter side. By
+        default the size is found, up to 150 pixels or two fifths of the shorter side.
     force : bool
         Give the best kernel even where removing it looks needless or harmful.
     progress : callable
@@ -61,13 +65,24 @@ def estimate_blur(
         )
     scene = Scene(observation)
     if verdict.is_featureless(scene):
-        return _left_alone("The picture has no edges to find a blur from.")
-    kernel = trim(search(scene, size or LARGEST, portion(progress, 0, 0.9)))
-    reason = (
-        verdict.SHARP if kernel.size == 1 else None if force else verdict.object_to(scene, kernel)
-    )
+        return _left_alone(verdict.FEATURELESS)
+    side = min(scene.shape)
+    reach = (min(size, side) - 1) // 2 if size else min(_REACH, side // 5)
+    kernel = search(scene, reach, portion(progress, 0, 0.4))
+    disk = better_disk(scene, kernel, reach)
+    kernel = kernel if disk is None else disk
+    reason = verdict.objection(scene, kernel)
+    progress(0.5)
+    if reason not in (None, verdict.SHARP) and (dimmer := scene.away_from_lights()):
+        other = search(dimmer, reach, portion(progress, 0.5, 0.7))
+        if not verdict.objection(dimmer, other):
+            scene, kernel, disk, reason = dimmer, other, None, None
+    if disk is None and (force or not reason):
+        kernel = polish(scene, kernel, reach)
     progress(1)
-    return _left_alone(reason) if reason else BlurEstimate(kernel)
+    if reason and (not force or kernel.size == 1):
+        return _left_alone(reason)
+    return BlurEstimate(kernel)
 
 
 def _left_alone(reason: str) -> BlurEstimate:

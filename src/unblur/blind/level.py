@@ -1,6 +1,7 @@
-"""One scale of the search: tiles on a periodic frame, with room for the light beyond their edges."""
+"""One scale of the search: tiles on a periodic frame, with room for the light beyond them."""
 
 import numpy as np
+from scipy import ndimage
 
 from unblur.blind.scene import View
 from unblur.blind.spectra import Frame, power, slopes, squared
@@ -10,25 +11,36 @@ from unblur.core.arrays import Floats, Shape
 class Level:
     """A view, (tiles, height, width), divided by the root mean square of its slopes.
 
-    Pixels that are outside, missing or clipped are refilled from each prediction, so they never
-    count as evidence. `observed` holds the slopes, and `known` is 1 where they were measured.
+    `filled` is the blurred picture. Its pixels that are outside, missing or clipped are refilled
+    from each prediction, so they never count as evidence. `observed` holds the slopes, and `known`
+    is 1 where they were measured. `contrast` is large among strong edges and small among weak
+    ones; thresholds follow it, so that a few lamps cannot outvote the rest of the picture.
     """
 
     def __init__(self, view: View, kernel: Floats) -> None:
         shape = view.light.shape[1:]
         self.frame = frame = Frame(np.add(shape, kernel.shape) + 3)
-        gaps = np.subtract(frame.shape, shape)
-        margins = [(0, 0), *((gap // 2, gap - gap // 2) for gap in gaps)]
-        self.inside = (..., *(slice(gap // 2, gap // 2 + n) for gap, n in zip(gaps, shape, strict=True)))
-        self.trusted = trusted = np.pad(view.trusted, margins)
-        self.known = (trusted & np.roll(trusted, -1, 1) & np.roll(trusted, -1, 2)).astype(np.float32)
-        filled = np.roll(_bridge(view.light - view.light.mean(), frame.shape), gaps // 2, (1, 2))
-        energy = np.vdot(squared(slopes(filled)), self.known) / (2 * self.known.sum() + 1)
-        self.unit = float(np.sqrt(energy)) + 1e-9
-        self.noise = min(view.noise / self.unit, 1.0)
+        before = np.subtract(frame.shape, shape) // 2
+        margins = [(0, 0), *zip(before, frame.shape - before - shape, strict=True)]
+        self.inside = (slice(None), *map(slice, before, before + shape))
+        trusted = np.pad(view.trusted, margins)
+        known = trusted & np.roll(trusted, -1, 1) & np.roll(trusted, -1, 2)
+        self.known = known.astype(np.float32)
+        filled = np.roll(_bridge(view.light - view.light.mean(), frame.shape), before, (1, 2))
+        steps = slopes(filled)
+        count = 2 * np.count_nonzero(known) + 1
+        unit = float(np.vdot(squared(steps), self.known) / count) ** 0.5 + 1e-9
+        self.filled, self.observed = filled / unit, steps / unit
+        self.noise = min(view.noise / unit, 1.0)
         self.scale = view.scale
-        self.filled = filled / self.unit
-        self.observed = slopes(self.filled)
+
+        nearby = energy = squared(self.observed) * self.known
+        for _ in range(2):
+            side = int(0.17 * min(shape) + max(kernel.shape)) | 1
+            nearby = ndimage.uniform_filter(nearby, side, axes=(1, 2))
+        contrast = (np.abs(nearby) + 0.55) ** 0.6
+        self.contrast = contrast * (float(np.sum(energy / contrast) / count) + 1e-6)
+
         # A clipped pixel still says that the light was at least this bright.
         self._lower = np.pad(self.filled[self.inside], margins, constant_values=-np.inf)
         self._upper = np.where(trusted, self.filled, np.inf)

@@ -1,4 +1,4 @@
-"""The way from coarse to fine: which scales, how much of each, and how large a kernel."""
+"""The way from coarse to fine: which scales, how much of each, and when to stop."""
 
 import math
 
@@ -8,52 +8,53 @@ from unblur.blind.level import Level
 from unblur.blind.refit import interleave
 from unblur.blind.scene import Scene, View
 from unblur.blind.sketches import cartoon, restored
-from unblur.blind.support import NO_KERNEL, enlarge
-from unblur.blind.tune import P
-from unblur.core.arrays import Floats, Shape
+from unblur.blind.spectra import Frame
+from unblur.blind.support import NO_KERNEL, enlarge, trim
+from unblur.core.arrays import Floats
 from unblur.core.progress import Progress, silent
 
-LARGEST = 181
-"""The longest side of a kernel's frame: a blur of 150 pixels is seldom centred in it."""
-
-ROUNDS = 5
-_RATIO = 0.7
-_COARSEST_SIDE = 40
+_RATIO = 0.72
+_COARSEST_SIDE = 49
 _COARSEST_KERNEL = 6
-_TILE = 256
-_TILES = 4
+_ROUNDS, _COARSE_ROUNDS, _POLISHING_ROUNDS = 5, 9, 2
+_TILE, _TILES = 256, 4
 
 
-def scales(shape: Shape, size: int) -> list[float]:
-    """From one at which a blur of `size` is a few pixels, if the picture allows, up to 1."""
-    coarsest = min(max(P["start"] / min(shape), _COARSEST_KERNEL / size), 1)
-    steps = round(math.log(coarsest) / math.log(P["ratio"]))
-    return np.geomspace(1, coarsest, steps + 1)[::-1].tolist()
+def search(scene: Scene, reach: int, progress: Progress = silent) -> Floats:
+    """The kernel, within `reach` pixels of its centre, that best explains the scene's edges."""
+    coarsest = min(max(_COARSEST_SIDE / min(scene.shape), _COARSEST_KERNEL / (2 * reach)), 1)
+    count = round(math.log(coarsest) / math.log(_RATIO)) + 1
+    kernel, previous = NO_KERNEL, 1.0
+    for index, scale in enumerate(np.geomspace(1, coarsest, count)[::-1].tolist()):
+        start = enlarge(kernel, scale / previous if index else 1, math.ceil(scale * reach))
+        level = Level(_telling_view(scene, scale, start), start)
+        rounds = _ROUNDS if level.filled.size > 20_000 else _COARSE_ROUNDS
+        found = interleave(level, start, cartoon, rounds)
+        # Fine scales only add detail to a large kernel. If they change it, they hold nothing but
+        # noise and the marks of compression.
+        if scale > 0.6 and max(start.shape) > 34 and _likeness(start, found) < 0.82:
+            return trim(enlarge(kernel, 1 / previous, reach), reach)
+        kernel, previous = found, scale
+        progress(((index + 1) / count) ** 3)
+    return trim(kernel, reach)
 
 
-def reach_limit(shape: Shape, size: int, scale: float) -> int:
-    """How far from its centre a kernel may reach, at `scale`."""
-    return max(min(math.ceil(scale * ((size - 1) // 2)), int(scale * min(shape) / 5)), 1)
+def polish(scene: Scene, kernel: Floats, reach: int) -> Floats:
+    """The last rounds, with the restoring network in the cartoon's place."""
+    kernel = np.pad(kernel, 2)
+    level = Level(_telling_view(scene, 1, kernel), kernel)
+    polished = interleave(level, kernel, restored, _POLISHING_ROUNDS)
+    return trim(polished if _likeness(kernel, polished) > 0.9 else kernel, reach)
 
 
-def search(scene: Scene, size: int, progress: Progress = silent) -> Floats:
-    """The kernel, at most `size` a side, that best explains the scene's edges."""
-    ladder = scales(scene.shape, size)
-    kernel, previous = NO_KERNEL, ladder[0]
-    for index, scale in enumerate(ladder):
-        kernel = enlarge(kernel, scale / previous, reach_limit(scene.shape, size, scale))
-        level = Level(telling_view(scene, scale, kernel.shape), kernel)
-        kernel, previous = interleave(level, kernel, cartoon, P["rounds"]), scale
-        progress(((index + 1) / len(ladder)) ** 3)
-    return interleave(level, kernel, restored, P["nr"])
+def _telling_view(scene: Scene, scale: float, kernel: Floats) -> View:
+    """A fixed amount of the scene: fewer and larger tiles for a larger blur."""
+    side = max(_TILE, 4 * max(kernel.shape))
+    return scene.sample(scale, side, max(_TILES * _TILE**2, side**2))
 
 
-def telling_view(scene: Scene, scale: float, kernel_shape: Shape) -> View:
-    """The whole scene if it is small, else a fixed amount of it: fewer tiles for larger blurs."""
-    shape = scene.shape_at(scale)
-    side = max(_TILE, 4 * max(kernel_shape))
-    tile = tuple(min(side, length) for length in shape)
-    count = max(round(_TILES * _TILE**2 / math.prod(tile)), 1)
-    if math.prod(shape) <= 1.3 * count * math.prod(tile):
-        return scene.whole(scale)
-    return scene.view(scale, tile, scene.richest(scale, tile, count))
+def _likeness(first: Floats, second: Floats) -> float:
+    """The cosine between two kernels of one shape, at the best whole shift."""
+    frame = Frame([2 * side for side in first.shape])
+    overlap = frame.planes(frame.spectrum(first) * frame.spectrum(second).conj())
+    return float(overlap.max() / (np.linalg.norm(first) * np.linalg.norm(second)))

@@ -1,16 +1,19 @@
-"""The kernel step, and its interleaving with an image step."""
+"""The kernel step, and its interleaving with an image step.
+
+The constants were fitted on training photographs under synthetic blurs.
+"""
 
 import numpy as np
 from scipy import ndimage
 
 from unblur.blind.level import Level
-from unblur.blind.sketches import ImageStep, Sketch, cartoon
+from unblur.blind.sketches import ImageStep, Sketch
 from unblur.blind.spectra import Frame, power, slopes, squared
-from unblur.blind.support import prune
-from unblur.blind.tune import P
+from unblur.blind.support import prune, typical_tap
 from unblur.core.arrays import Floats
 
-_LAPLACIAN = np.array([[0, -1, 0], [-1, 4, -1], [0, -1, 0]], np.float32)
+_STRIDE = 1.3
+_PROJECTIONS = 24
 
 
 def interleave(level: Level, kernel: Floats, image_step: ImageStep, rounds: int) -> Floats:
@@ -18,60 +21,76 @@ def interleave(level: Level, kernel: Floats, image_step: ImageStep, rounds: int)
     for _ in range(rounds):
         sketch = image_step(level, kernel)
         level.refill(sketch.predicted)
-        kernel = refit(level, kernel, sketch, "" if image_step is cartoon else "n")
+        kernel = _refit(level, kernel, sketch)
     return kernel
 
 
-def refit(level: Level, kernel: Floats, sketch: Sketch, n: str) -> Floats:
+def _refit(level: Level, kernel: Floats, sketch: Sketch) -> Floats:
     """The non-negative kernel that best turns the sketch's salient edges into the observed ones."""
     frame = level.frame
-    rows, columns = kernel.shape
     steps = slopes(sketch.sharp)
     chosen = (squared(steps) > sketch.threshold) * level.known
     if not chosen.any():
         return kernel
     salient = steps * chosen
     unexplained = level.observed - slopes(sketch.predicted)
-    weight = _reliability(level, squared(unexplained), chosen, max(kernel.shape), P[n + "rob"])
-    # Most of what the weak slopes explain is put back: they would only hold the old kernel in place.
+    weight = _reliability(level, squared(unexplained), chosen, max(kernel.shape))
+    # Most of what the weak slopes explain is put back: they would only hold the old kernel still.
     weak = frame.planes(frame.transfer(kernel) * frame.spectrum(steps - salient))
-    misfit = (unexplained + (1 - P[n + "res"]) * weak) * weight
-    pull = (frame.spectrum(salient).conj() * frame.spectrum(misfit)).sum((0, 1))
+    misfit = (unexplained + 0.74 * weak) * weight
+    correlation = (frame.spectrum(salient).conj() * frame.spectrum(misfit)).sum((0, 1))
     energy = power(frame.spectrum(salient * np.sqrt(weight))).sum((0, 1))
-    pull, overlap = frame.window(pull, kernel.shape), frame.window(energy, (2 * rows - 1, 2 * columns - 1))
-    evidence = overlap[rows - 1, columns - 1] + 1e-6
-    peak = kernel.max()
-    sparsity = P[n + "l1"] * peak / (1 + 10 * kernel / peak)
-    fitted = nearest_non_negative(kernel, pull / evidence - sparsity, overlap / evidence, P[n + "gam"], P[n + "sm"] + P["sq"] * level.noise)
-    if P["ksm"] and not n:
-        fitted += P["ksm"] * (ndimage.gaussian_filter(fitted, .8) - fitted)
-    return prune(fitted, P["cutf"] if level.scale == 1 and not n else P[n + "cut"]) if fitted.any() else kernel
+    overlap = frame.window(energy, [2 * side - 1 for side in kernel.shape])
+    evidence = overlap.max() + 1e-6
+    tap = typical_tap(kernel)
+    sparsity = 0.055 * tap / (1 + 5 * kernel / tap)
+    pull = _STRIDE / evidence * frame.window(correlation, kernel.shape) - sparsity
+    fitted = nearest_non_negative(kernel, pull, overlap / evidence, _penalty(kernel, level.noise))
+    # Coarse scales prune hard, since a stray tap there would grow into a false branch.
+    return prune(fitted, 0.043 if level.scale == 1 else 0.15) if fitted.any() else kernel
 
 
-def _reliability(level: Level, misfit: Floats, chosen: Floats, side: int, rob: float) -> Floats:
+def _reliability(level: Level, misfit: Floats, chosen: Floats, side: int) -> Floats:
     """Little weight where the sketch fits badly: in texture, at lamps, on moving things."""
-    local = ndimage.uniform_filter(misfit * level.known, int(2 * P["rr"] * side) | 1, axes=(1, 2))
+    relative = misfit * level.known / level.contrast
+    local = np.abs(ndimage.uniform_filter(relative, int(0.38 * side) | 1, axes=(1, 2)))
     typical = np.vdot(local, chosen) / chosen.sum() + 1e-9
-    return level.known / (1 + rob / typical * np.abs(local))
+    return level.known / (level.contrast * (1 + 1.35 / typical * local))
+
+
+def _penalty(kernel: Floats, noise: float) -> Floats:
+    """The price of each frequency in the kernel: a ridge, smoothness, and the sketch's doubt.
+
+    Where the kernel passes little, the sketch is a guess. Its variance there belongs in the normal
+    equations, as in expectation-maximisation; without it the kernel fits noise and breaks up.
+    """
+    frame = Frame([2 * side - 1 for side in kernel.shape])
+    damping = 0.1 * (0.1 + noise) * frame.roughness
+    doubt = damping / (power(frame.spectrum(kernel)) + damping)
+    smoothness = 0.023 * max(0.01 / float(np.sum(kernel**2)), 1) ** 0.5 + 0.011 * noise
+    return 0.067 + smoothness * frame.roughness + 0.2 * doubt
 
 
 def nearest_non_negative(
-    kernel: Floats, pull: Floats, overlap: Floats, ridge: float, smoothness: float, steps: int = 0
+    kernel: Floats,
+    pull: Floats,
+    overlap: Floats,
+    penalty: Floats | float,
+    steps: int = _PROJECTIONS,
 ) -> Floats:
-    """The k = kernel + d ≥ 0 with the least dᵀ(overlap ∗ d) − 2 pullᵀd + ridge‖k‖² + smoothness‖∇k‖².
+    """The k = kernel + d ≥ 0 with the least dᵀ(overlap ∗ d) − 2 pullᵀd + kᵀ penalty k.
 
-    The normal equations are a convolution on the kernel's own small frame, so a step of
-    accelerated projection costs the same whatever the picture's size.
+    `penalty` is a spectrum on the frame of `overlap`. The normal equations are a convolution on
+    that small frame, so a step of accelerated projection costs the same for any picture.
     """
     frame = Frame(overlap.shape)
     taps = np.s_[: kernel.shape[0], : kernel.shape[1]]
     fit = frame.transfer(overlap).real
-    curvature = fit + ridge + smoothness * frame.roughness
-    rate = 1 / np.abs(curvature).max()
+    rate = 1 / np.abs(fit + penalty).max()
     target = rate * (pull + frame.planes(fit * frame.spectrum(kernel))[taps])
-    remaining = 1 - rate * curvature
+    remaining = 1 - rate * (fit + penalty)
     current = ahead = kernel
-    for step in range(steps or P["kit"]):
+    for step in range(steps):
         moved = np.maximum(target + frame.planes(remaining * frame.spectrum(ahead))[taps], 0)
         current, ahead = moved, moved + step / (step + 3) * (moved - current)
     return current

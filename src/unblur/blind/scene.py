@@ -1,5 +1,6 @@
 """A picture as the estimate sees it: one plane of light, at any scale, in its most telling parts."""
 
+import copy
 import math
 from typing import NamedTuple
 
@@ -35,18 +36,46 @@ class Scene:
         self.noise = _noise(light, doubted)
         self._light = Image.fromarray(light)
         self._doubted = Image.fromarray(doubted.view(np.uint8) * np.uint8(255))
-        survey = self.whole(min(1.0, _SURVEY_SIDE / math.sqrt(light.size)))
-        self._edges = _edge_tensor(survey)
+        self._survey_scale = min(1.0, _SURVEY_SIDE / math.sqrt(light.size))
+        self._edges = _edge_tensor(self.whole(self._survey_scale))
 
-    def shape_at(self, scale: float) -> Shape:
+    def away_from_lights(self) -> "Scene | None":
+        """The scene less the surroundings of its clipped lights, if it has some and more besides.
+
+        A lamp's streak is bent by the camera's tone curve even where it is not clipped, and looks
+        like a sharp line.
+        """
+        survey = self.whole(self._survey_scale)
+        size = survey.light.shape[:0:-1]
+        touched = np.asarray(self._doubted.convert("F").resize(size, Image.Resampling.BOX)) > 0
+        if not touched.any():
+            return None
+        near = ndimage.maximum_filter(touched, 9)
+        if near.mean() > 0.7:
+            return None
+        other = copy.copy(self)
+        other._doubted = Image.fromarray(near).convert("L").resize(self._doubted.size)
+        other._edges = self._edges * ~near
+        return other
+
+    def _shape_at(self, scale: float) -> Shape:
         return tuple(max(round(side * scale), 1) for side in self.shape)
 
     def whole(self, scale: float) -> View:
-        return self.view(scale, self.shape_at(scale), [(0, 0)])
+        return self._view(scale, self._shape_at(scale), [(0, 0)])
 
-    def richest(self, scale: float, tile: Shape, count: int) -> list[tuple[int, int]]:
+    def sample(self, scale: float, side: int, pixels: int) -> View:
+        """The whole reduced scene if it has about `pixels`, else its richest tiles of `side`."""
+        shape = self._shape_at(scale)
+        if math.prod(shape) <= 1.3 * pixels:
+            return self.whole(scale)
+        tile = tuple(min(side, length) for length in shape)
+        count = max(round(pixels / math.prod(tile)), 1)
+        return self._view(scale, tile, self._richest(scale, tile, count))
+
+    def _richest(self, scale: float, tile: Shape, count: int) -> list[tuple[int, int]]:
         """The corners of `count` tiles with the most edges in all directions, overlapping little."""
-        shape = self.shape_at(scale)
+        shape = self._shape_at(scale)
         zoom = np.divide(self._edges.shape[1:], shape)
         window = np.maximum(np.rint(zoom * tile), 1).astype(int)
         edges = self._edges.copy()
@@ -61,9 +90,9 @@ class Scene:
             corners.append((int(corner[0]), int(corner[1])))
         return corners
 
-    def view(self, scale: float, tile: Shape, corners: list[tuple[int, int]]) -> View:
+    def _view(self, scale: float, tile: Shape, corners: list[tuple[int, int]]) -> View:
         """Tiles of the scene reduced by `scale`, with their corners in reduced pixels."""
-        step = np.divide(self.shape, self.shape_at(scale))
+        step = np.divide(self.shape, self._shape_at(scale))
         light, doubted = [], []
         for corner in corners:
             top, left = step * corner
@@ -111,7 +140,7 @@ def _edge_tensor(view: View) -> Floats:
     return np.stack([across * across, down * down, across * down]) * weight
 
 
-def _window_sums(plane: Floats, window: Floats) -> Floats:
+def _window_sums(plane: Floats, window: np.ndarray) -> Floats:
     rows, columns = window
     total = np.pad(plane.cumsum(0, np.float64).cumsum(1), ((1, 0), (1, 0)))
     strips = total[rows:] - total[:-rows]

@@ -1,4 +1,7 @@
-"""Image steps: each sketches the sharp picture that a kernel implies."""
+"""Image steps: each sketches the sharp picture that a kernel implies.
+
+The constants were fitted on training photographs under synthetic blurs.
+"""
 
 import math
 from collections.abc import Callable
@@ -8,10 +11,13 @@ import numpy as np
 
 from unblur.blind.level import Level
 from unblur.blind.spectra import power, slopes, slopes_adjoint, squared
-from unblur.blind.tune import P
+from unblur.cascade import network
 from unblur.core.arrays import Floats
 from unblur.core.noise import Noise
 from unblur.core.observation import Blur, Observation
+from unblur.core.threads import parallel_map
+
+_SPLITS = 6
 
 
 class Sketch(NamedTuple):
@@ -19,50 +25,50 @@ class Sketch(NamedTuple):
 
     sharp: Floats
     predicted: Floats
-    threshold: float
+    threshold: Floats
 
 
 ImageStep = Callable[[Level, Floats], Sketch]
 
 
-def strong(steps: Floats, threshold: float) -> Floats:
-    """The slopes whose square exceeds `threshold`, with a smooth transition."""
-    fourth = squared(steps) ** 2
-    return steps * (fourth / (fourth + threshold**2))
-
-
-def cartoon(level: Level, kernel: Floats, price: float | None = None) -> Sketch:
-    """Flat regions: the least misfit plus `price` for each pixel on an edge.
+def cartoon(level: Level, kernel: Floats) -> Sketch:
+    """Smooth regions between steps: the least misfit plus a price for each pixel on an edge.
 
     Edges come out as steps even where the kernel is too small to have made them so, and that gap
-    between cartoon and picture is what moves the kernel. By default a kernel that is still small
-    gets only the boldest edges. The method is half-quadratic splitting.
+    between cartoon and picture is what moves the kernel. The method is half-quadratic splitting,
+    stopped early; it goes further at coarse scales, where the kernel has furthest to move.
     """
     frame = level.frame
-    price = (price or P["p0"] + P["p1"] * math.sqrt(np.sum(kernel**2))) + P["pn"] * level.noise**2
+    spread = float(np.sum(kernel**2))
+    # A large blur leaves little of the fine detail, so the deconvolution must start out bolder.
+    largeness = max(0.03 / spread, 1)
+    boldness = largeness**0.8
+    price = (0.435 + 2.4 * math.sqrt(spread)) * level.contrast + 0.3 * level.noise**2
+    price *= largeness**0.35
     transfer = frame.transfer(kernel)
     fitted, passed = transfer.conj() * frame.spectrum(level.filled), power(transfer)
-    sharp = frame.planes(fitted * (1 / (passed + P["wi"] * frame.roughness)))
-    for coupling in np.geomspace(P["c0"], P["c1"], P["nc"]).tolist():
-        pull = frame.spectrum(coupling * slopes_adjoint(strong(slopes(sharp), price / coupling)))
-        spectrum = (fitted + pull) * (1 / (passed + coupling * frame.roughness))
+    sharp = frame.planes(fitted * (1 / (passed + 0.08 / boldness * frame.roughness)))
+    couplings = np.geomspace(0.05 / boldness, 0.22 * 5.5 ** (1 - level.scale), _SPLITS)
+    for coupling in couplings.tolist():
+        steps = slopes(sharp)
+        strength = (squared(steps) * (coupling / price)) ** 2
+        pull = slopes_adjoint(steps * (coupling * strength / (strength + 1)))
+        spectrum = (fitted + frame.spectrum(pull)) * (1 / (passed + coupling * frame.roughness))
         sharp = frame.planes(spectrum)
-    return Sketch(sharp, frame.planes(transfer * spectrum), P["sal"] * price)
+    return Sketch(sharp, frame.planes(transfer * spectrum), 5.5 * price)
 
 
 def restored(level: Level, kernel: Floats) -> Sketch:
-    """The restoring network's picture, told of more noise than there is."""
-    from unblur.cascade import network
-
+    """The restoring network's picture. It is told of extra noise, to cover the kernel's faults."""
     low, high = np.percentile(level.filled[level.inside], [0.1, 99.9]).tolist()
-    span = high - low
-    noise = Noise(math.hypot(P["ns"] * level.noise, P["nf"]) / span)
-    tiles = [
-        network.restore(
-            Observation((tile[None] - low) / span, (Blur.uniform(kernel),)), noise, estimated=bool(P["est"])
-        ).image[0]
-        for tile in level.filled
-    ]
-    sharp = low + span * np.stack(tiles)
+    span = max(high - low, 1.0)
+    noise = Noise(math.hypot(1.5 * level.noise, 0.05) / span)
+
+    def restore(tile: Floats) -> Floats:
+        observation = Observation((tile[None] - low) / span, (Blur.uniform(kernel),))
+        return low + span * network.restore(observation, noise).image[0]
+
+    sharp = np.stack(parallel_map(restore, level.filled))
     frame = level.frame
-    return Sketch(sharp, frame.planes(frame.transfer(kernel) * frame.spectrum(sharp)), P["nsal"])
+    predicted = frame.planes(frame.transfer(kernel) * frame.spectrum(sharp))
+    return Sketch(sharp, predicted, 3 * level.contrast)

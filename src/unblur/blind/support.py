@@ -1,4 +1,4 @@
-"""A kernel's frame: carried to the next scale, with room to grow, and trimmed at the end."""
+"""A kernel's shape: its frame from scale to scale, its stray taps, and measures of its extent."""
 
 import math
 
@@ -9,7 +9,39 @@ from unblur.core.arrays import Floats
 
 NO_KERNEL = np.ones((1, 1), np.float32)
 
-from unblur.blind.tune import P
+_SPECK = 0.04
+_NEIGHBOURS = np.ones((3, 3))
+
+
+def typical_tap(kernel: Floats) -> float:
+    """The height of the taps that hold most of the kernel; a pause in the shake hardly raises it."""
+    return float(np.sum(kernel**1.5) / kernel.sum()) ** 2
+
+
+def widths(kernel: Floats) -> tuple[float, float]:
+    """The standard deviations, in pixels, along the kernel's shortest and longest axes."""
+    places = np.indices(kernel.shape).reshape(2, -1)
+    variances = np.linalg.eigvalsh(np.cov(places, aweights=kernel.ravel(), ddof=0))
+    short, long = np.sqrt(np.maximum(variances, 0)).tolist()
+    return short, long
+
+
+def connected_share(kernel: Floats) -> float:
+    """How much of the kernel lies in its heaviest piece, once gaps of two pixels are bridged."""
+    near = ndimage.maximum_filter(kernel > 0.3 * typical_tap(kernel), 3)
+    return float(_pieces(kernel, near)[1].max() / kernel.sum())
+
+
+def prune(kernel: Floats, faint: float) -> Floats:
+    """Drop taps under `faint` times the typical one, then specks: a shake is one connected path."""
+    labels, masses = _pieces(kernel, kernel >= faint * typical_tap(kernel))
+    pruned = kernel * (masses >= min(_SPECK * masses.sum(), masses.max()))[labels]
+    return pruned / pruned.sum()
+
+
+def _pieces(kernel: Floats, chosen: np.ndarray) -> tuple[np.ndarray, Floats]:
+    labels, _ = ndimage.label(chosen, _NEIGHBOURS)
+    return labels, np.bincount(labels.ravel(), (kernel * chosen).ravel())
 
 
 def enlarge(kernel: Floats, zoom: float, limit: int) -> Floats:
@@ -18,35 +50,19 @@ def enlarge(kernel: Floats, zoom: float, limit: int) -> Floats:
     This is how the size is found: the frame follows the taps that matter, plus a margin. It
     reaches at most `limit` pixels from its centre.
     """
-    strong = kernel >= P["fr"] * kernel.max()
-    resampled = []
+    strong = kernel >= 0.1 * typical_tap(kernel)
+    margin = 1.2 if kernel.size > 1 else 3
+    shares = []
     for axis, centre in enumerate(ndimage.center_of_mass(kernel)):
         used = np.flatnonzero(strong.any(1 - axis))
         extent = max(centre - used[0], used[-1] - centre)
-        reach = min(math.ceil(P["gr"] * zoom * extent + P["mar"] + (kernel.size == 1)), limit)
-        places = centre + np.arange(-reach, reach + 1)[:, None] / zoom
-        resampled.append(np.maximum(1 - np.abs(places - np.arange(kernel.shape[axis])), 0))
-    enlarged = resampled[0] @ kernel @ resampled[1].T + 1e-12
+        reach = min(math.ceil(1.1 * zoom * extent + margin), limit)
+        places = centre + np.arange(-reach, reach + 1) / zoom
+        shares.append(_tents(places, np.arange(kernel.shape[axis])))
+    enlarged = shares[0] @ kernel @ shares[1].T
+    if not enlarged.any():
+        return enlarge(NO_KERNEL, 1, limit)
     return (enlarged / enlarged.sum()).astype(np.float32)
-
-
-def trim(kernel: Floats) -> Floats:
-    """The kernel in the smallest odd frame whose centre is the pixel nearest to its centroid."""
-    centre = np.rint(ndimage.center_of_mass(kernel)).astype(int)
-    offsets = np.argwhere(kernel > 0) - centre
-    reach = np.abs(offsets).max(0)
-    trimmed = np.zeros(2 * reach + 1, np.float32)
-    trimmed[tuple((offsets + reach).T)] = kernel[kernel > 0]
-    return trimmed / trimmed.sum()
-
-
-def prune(kernel: Floats, faint: float) -> Floats:
-    """Drop taps under `faint` times the peak, then specks: a shake is one connected path."""
-    labels, _ = ndimage.label(kernel >= faint * kernel.max(), np.ones((3, 3)))
-    masses = np.bincount(labels.ravel(), kernel.ravel())
-    masses[0] = 0
-    pruned = kernel * (masses >= min(P["isl"] * masses.sum(), masses.max()))[labels]
-    return pruned / pruned.sum()
 
 
 def reduce(kernel: Floats, scale: float) -> Floats:
@@ -55,12 +71,28 @@ def reduce(kernel: Floats, scale: float) -> Floats:
     for side in kernel.shape:
         places = scale * (np.arange(side) - side // 2)
         reach = np.ceil(places[-1])
-        shares.append(np.maximum(1 - np.abs(np.arange(-reach, reach + 1)[:, None] - places), 0))
+        shares.append(_tents(np.arange(-reach, reach + 1), places))
     return (shares[0] @ kernel @ shares[1].T).astype(np.float32)
 
 
-def width(kernel: Floats) -> float:
-    """The standard deviation, in pixels, along the kernel's longest axis."""
-    places = np.indices(kernel.shape).reshape(2, -1)
-    spread = np.cov(places, aweights=kernel.ravel(), ddof=0)
-    return math.sqrt(max(np.linalg.eigvalsh(spread)[-1], 0))
+def _tents(rows: np.ndarray, columns: np.ndarray) -> Floats:
+    return np.maximum(1 - np.abs(rows[:, None] - columns), 0)
+
+
+def trim(kernel: Floats, limit: int) -> Floats:
+    """The kernel in the smallest odd frame whose centre is the pixel nearest to its centroid.
+
+    Taps further than `limit` from the centre are dropped.
+    """
+    while True:
+        centre = np.rint(ndimage.center_of_mass(kernel)).astype(int)
+        places = np.argwhere(kernel > 0)
+        distances = np.abs(places - centre)
+        if distances.max() <= limit:
+            break
+        kernel = kernel.copy()
+        kernel[tuple(places[distances.max(1).argmax()])] = 0
+    reach = distances.max(0)
+    trimmed = np.zeros(2 * reach + 1, np.float32)
+    trimmed[tuple((places - centre + reach).T)] = kernel[kernel > 0]
+    return trimmed / trimmed.sum()

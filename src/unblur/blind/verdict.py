@@ -1,27 +1,25 @@
-"""Whether removing a kernel would do good: the picture is explained with it and without it."""
+"""Whether removing a kernel would do good. The limits were set on training photographs."""
 
 import math
-from typing import NamedTuple
 
 import numpy as np
+from scipy import fft, ndimage
 
+from unblur.blind.evidence import Evidence
 from unblur.blind.level import Level
 from unblur.blind.scene import Scene, View
 from unblur.blind.sketches import cartoon
 from unblur.blind.spectra import slopes, squared
-from unblur.blind.support import NO_KERNEL, reduce, width
+from unblur.blind.support import NO_KERNEL, connected_share, reduce, widths
 from unblur.core.arrays import Floats
 
-SHARP = "The picture is already sharp."
+FEATURELESS = "The picture has no edges to find a blur from."
+SHARP = "The picture's main edges are already sharp."
 PARTLY_SHARP = "Part of the picture is sharp, and removing the blur of the rest would damage it."
 UNEXPLAINED = "No single blur explains the picture."
 
 _PIXELS = 500_000
-
-
-class Evidence(NamedTuple):
-    gain: float
-    harm: float
+_SHARP_PEAK = 0.18
 
 
 def is_featureless(scene: Scene) -> bool:
@@ -32,44 +30,52 @@ def is_featureless(scene: Scene) -> bool:
     return steps.size < 32 or float(np.sqrt(np.mean(steps**2))) <= 1.6 * view.noise + 1e-6
 
 
-def object_to(scene: Scene, kernel: Floats) -> str | None:
-    """The reason to leave the scene as it is, if there is one."""
-    if width(kernel) < 1.1:
+def objection(scene: Scene, kernel: Floats) -> str | None:
+    """The reason not to remove this kernel from the scene, if there is one."""
+    # Even sharp photographs give a small soft kernel, or a spike with a faint streak.
+    if kernel.max() >= _SHARP_PEAK:
         return SHARP
-    evidence = weigh(scene, kernel)
-    if evidence.gain < 0.05:
+    if connected_share(kernel) < 0.56:
         return UNEXPLAINED
-    return PARTLY_SHARP if evidence.harm > 0.1 else None
+    # The whole frame is heard if the blur stays plain to see when the picture is reduced to fit.
+    scale = min(max(3 / widths(kernel)[1], math.sqrt(_PIXELS / 4 / math.prod(scene.shape))), 1)
+    view, kernel = scene.sample(scale, 256, _PIXELS), reduce(kernel, scale)
+    evidence = Evidence(view, max(32, *kernel.shape))
+    surprise = evidence.surprise(kernel)
+    gains = evidence.surprise(NO_KERNEL) - surprise
+    if evidence.mean(gains) < 0.04:
+        return UNEXPLAINED
+    if evidence.mean(np.maximum(-gains, 0)) > 0.025:
+        return PARTLY_SHARP
+    # Print comes out darker than any blurred pixel with no ringing at all. Its strokes bear out
+    # the kernel's very shape, not just its spectrum, and that overrules the suspicion.
+    if (
+        _rings(view, kernel)
+        and evidence.mean(evidence.surprise(_phaseless(kernel)) - surprise) < 0.07
+    ):
+        return UNEXPLAINED
+    return None
 
 
-def weigh(scene: Scene, kernel: Floats) -> Evidence:
-    view = _jury(scene, kernel)
-    kernel = reduce(kernel, view.scale)
-    side = max(32, max(kernel.shape))
-    blurred, plain = (_costs(view, each, side) for each in (kernel, NO_KERNEL))
-    return Evidence(
-        float(1 - blurred.sum() / plain.sum()),
-        float(np.maximum(blurred - plain, 0).sum() / plain.sum()),
-    )
-
-
-def _jury(scene: Scene, kernel: Floats) -> View:
-    """The whole scene, reduced as far as leaves the blur plain to see; or tiles, if that is large."""
-    scale = min(max(3 / width(kernel), math.sqrt(_PIXELS / 4 / math.prod(scene.shape))), 1)
-    shape = scene.shape_at(scale)
-    if math.prod(shape) <= 1.5 * _PIXELS:
-        return scene.whole(scale)
-    tile = tuple(min(256, side) for side in shape)
-    return scene.view(scale, tile, scene.richest(scale, tile, _PIXELS // math.prod(tile)))
-
-
-def _costs(view: View, kernel: Floats, side: int) -> Floats:
+def _rings(view: View, kernel: Floats) -> bool:
+    """Whether deconvolution digs below the darkest light, beyond what sharper edges excuse."""
     level = Level(view, kernel)
-    level.refill(cartoon(level, kernel, 1.0).predicted)
-    sketch = cartoon(level, kernel, 1.0)
-    edges = np.minimum(0.37 * squared(slopes(sketch.sharp)), sketch.threshold / 5.5)
-    cost = (((level.filled - sketch.predicted) ** 2 + edges) * level.known)[level.inside]
-    for axis in (1, 2):
-        count = max(cost.shape[axis] // side, 1)
-        cost = np.add.reduceat(cost, np.arange(count) * cost.shape[axis] // count, axis)
-    return cost
+    level.refill(cartoon(level, kernel).predicted)
+    sharp = cartoon(level, kernel).sharp[level.inside]
+    blurred, known = level.filled[level.inside], level.known[level.inside]
+    below = np.maximum(np.percentile(blurred, 0.1) - sharp, 0)
+    depth = np.linalg.norm(below * known) / (np.linalg.norm((sharp - blurred) * known) + 1e-9)
+    crisper = _evenness(sharp, known) < 0.91 * _evenness(blurred, known)
+    return bool(depth > (0.2 if crisper else 0.11))
+
+
+def _evenness(tiles: Floats, known: Floats) -> float:
+    """The slopes' L1 norm over their L2 norm, which falls as edges get narrower."""
+    energy = squared(slopes(ndimage.gaussian_filter(tiles, 1, axes=(1, 2)))) * known
+    energy = energy[:, :-1, :-1]
+    return float(np.sqrt(energy).sum() / (np.sqrt(energy.sum()) + 1e-9))
+
+
+def _phaseless(kernel: Floats) -> Floats:
+    padded = np.pad(kernel, [(side // 2,) * 2 for side in kernel.shape])
+    return fft.fftshift(fft.irfft2(np.abs(fft.rfft2(padded)), padded.shape))
