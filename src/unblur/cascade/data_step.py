@@ -91,8 +91,8 @@ class DataStep:
         spread = correlation_of(problem.traits) ** 2
         self._noise_power = 0.97 * (1 + 8 * spread) * xp.exp(-spread * self._roughness) + 0.03
         self.clipped = xp.isinf(problem.upper) & xp.isfinite(problem.lower)
-        self._measured = problem.lower == problem.upper
-        self._complete = bool(xp.all(self._measured))
+        self._measured = xp.isfinite(problem.upper - problem.lower)
+        self._complete = bool(xp.all(problem.lower == problem.upper))
 
     def start(self) -> Array:
         """A smooth first estimate, with any blown highlights in their places."""

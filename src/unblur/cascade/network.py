@@ -39,6 +39,8 @@ _DOUBT = 0.6
 _DOUBT_PER_ERROR = 2.0
 _UNEXPLAINED = 0.012
 _JPEG_STD = 1.8 / 255
+_SKY_STD = 0.012
+_REACH = 6
 _REFILLS = 2
 _STRONGEST_BEND = 100.0
 
@@ -106,8 +108,9 @@ def _restore_together(
 ) -> tuple[Floats, Floats | None]:
     """The image and its standard deviation, for one channel or three with the same blur."""
     channels = len(observation.pixels)
-    widest = min(observation.blurs[0].kernels, key=lambda kernel: np.sum(kernel**2))
-    blurred = bool(widest.max() < 1 - 1e-6)
+    kernels = observation.blurs[0].kernels
+    widest = min(kernels, key=lambda kernel: np.sum(kernel**2))
+    blurred = bool(kernels[:, widest.shape[0] // 2, widest.shape[1] // 2].min() < 1 - 1e-6)
     if blurred and noise.sky is not None and noise.correlation:
         # Correlated noise looks like faint sources: take it as white, at its strongest frequency.
         peak = noise.std / float(np.linalg.norm(gaussian(noise.correlation)))
@@ -138,6 +141,10 @@ def _restore_together(
         light = sky.settle(light + points)
     if blurred and noise.blown:
         light = _without_halos(step, light, response.std, max(widest.shape))
+    if not blurred:
+        # No pixel moves further than noise could have moved it.
+        reach = _REACH * response.std * np.sqrt(1 + (response.bend or 0) * np.maximum(light, 0))
+        light = light.clip(problem.lower - reach, problem.upper + reach)
     image = response.values(light[inside])
     if not uncertainty:
         return image, None
@@ -160,11 +167,16 @@ def _response(observation: Observation, noise: Noise, strength: float, blurred: 
         return _Response(True, 0.0, white(bend), bend, max(strength * std, 0.5 / 255))
     # What a wrong kernel leaves unexplained acts as more noise, unless the picture is mostly sky.
     unexplained = _UNEXPLAINED**2 * noise.kernel_error * (noise.sky is None)
+    # Stars set the units of a sky, but the networks only get the faint things between them.
+    on_sky = blurred and noise.sky is not None
     if noise.growth and noise.growth.gain > 1.25 * unexplained:
         level, variance, gain = noise.growth
         variance += unexplained
         # Solve bend · white(bend) = gain / variance, so that the picture still spans about 0..1.
-        bend = float(np.clip(2 * math.sqrt(1 + gain / variance) - 2, 2, _STRONGEST_BEND))
+        bend = 2 * math.sqrt(1 + gain / variance) - 2
+        if on_sky:
+            bend = min(bend, gain / (math.sqrt(variance) * _SKY_STD))
+        bend = min(max(bend, 2), _STRONGEST_BEND)
         variance = max(variance, gain / (bend * white(bend)))
         scale = gain / (variance * bend)
         std = strength * factor * scale * math.sqrt(variance)
@@ -172,6 +184,7 @@ def _response(observation: Observation, noise: Noise, strength: float, blurred: 
     # A change of scale brings the noise into the range that the networks know.
     least, most, boost = (1.5e-3, 0.12, 3) if blurred else (4e-3, 0.35, 1000)
     std = max(strength * factor * math.sqrt(noise.std**2 + unexplained), least / boost)
+    least = _SKY_STD if on_sky else least
     scale = float(np.clip(std, least, most)) / std
     return _Response(False, 0.0, scale, None, std * scale)
 

@@ -17,6 +17,7 @@ from unblur.core.noise import PHOTOGRAPH_CLIP, Blocks, Growth, Noise, cosines, w
 from unblur.core.observation import Observation
 
 _ENOUGH_BLOCKS = 400
+_ENOUGH_PIXELS = 90**2
 _BAND_EDGES = (0.33, 0.47, 0.65, 0.87, 2.0)
 _CORRELATIONS = np.arange(0.4, 1.31, 0.025)
 
@@ -27,6 +28,7 @@ def measure_noise(*observations: Observation, std: float | None = None) -> Noise
         each.pixels if each.valid is None else np.where(each.valid, each.pixels, np.nan)
         for each in observations
     ]
+    area = sum(piece[0].size for piece in pieces)
     photograph = observations[0].encoding == "srgb"
     floor, ceiling = _pile_up(pieces, -1), _pile_up(pieces, 1)
     top = min(ceiling, PHOTOGRAPH_CLIP) if photograph else ceiling
@@ -40,13 +42,17 @@ def measure_noise(*observations: Observation, std: float | None = None) -> Noise
     if std is not None:
         noise = Noise(std)
     else:
-        noise = _level(blocks, photograph)
+        noise = _level(blocks, area, photograph)
         if len(pieces[0]) == 3:
             grey = Blocks.cut([piece.sum(0, keepdims=True) / math.sqrt(3) for piece in unclipped])
-            shared = _level(grey, photograph).std / max(noise.std, 1e-12)
+            shared = _level(grey, area, photograph).std / max(noise.std, 1e-12)
             noise = replace(noise, shared=min(shared, math.sqrt(3)) if shared > 1.2 else 1.0)
     if photograph:
-        compressed = noise.correlation > 0 or noise.shared > 1
+        # JPEG leaves flat areas with less noise than any sensor has, and least of all in colour.
+        grey_only = std is None and len(pieces[0]) == 1
+        compressed = (
+            noise.correlation > 0 or noise.shared > 1 or (grey_only and noise.std < 0.5 / 255)
+        )
         return replace(noise, compressed=compressed, floor=floor, ceiling=ceiling)
 
     if std is None and not noise.correlation:
@@ -104,7 +110,7 @@ def _noise_free(pieces: Sequence[Floats], floor: float) -> Noise | None:
     return Noise(step / math.sqrt(12), sky=floor if np.median(values) == floor else None)
 
 
-def _level(blocks: Blocks, photograph: bool) -> Noise:
+def _level(blocks: Blocks, area: int, photograph: bool) -> Noise:
     """White noise, unless the flattest blocks show a falling spectrum that is the same in all."""
     white = Noise(math.sqrt(white_variance(*blocks.coarse_and_fine())))
     if blocks.means.size < _ENOUGH_BLOCKS or blocks.power.shape[1] < 64:
@@ -124,12 +130,10 @@ def _level(blocks: Blocks, photograph: bool) -> Noise:
     # gentler the fall, the more alike the blocks must be.
     low, quarter, half = np.quantile(blocks.average(bands[1] | bands[2]), [0.03, 0.25, 0.5])
     fall = levels[1] / levels[3]
-    alike = (
-        (fall > 1.45 and levels[2] > 1.2 * levels[3] and half < 2.45 * low)
-        or (fall > 3 and levels[2] > 1.6 * levels[3] and (photograph or quarter < 2.3 * low))
-        or (fall > 6 and (photograph or quarter < 2.75 * low))
-    )
-    if not alike:
+    gentle = fall > 1.45 and levels[2] > 1.2 * levels[3] and half < 2.45 * low
+    steep = fall > 3 and levels[2] > 1.6 * levels[3] and quarter < 2.3 * low
+    steeper = fall > 6 and quarter < (3.3 if photograph else 2.75) * low
+    if not (gentle or (area >= _ENOUGH_PIXELS and (steep or steeper))):
         return white
 
     # Fit smoothed noise plus a white rest, such as rounding leaves, to the bands' logarithms.
@@ -163,10 +167,16 @@ def _growth(blocks: Blocks) -> Growth | None:
         np.array([0, 0.03, 0.1, 0.22, 0.36, 0.5, 0.64, 0.78, 0.9, 0.96, 0.99, 1]) * order.size
     ).astype(int)
     bins = [slice(a, b) for a, b in pairwise(edges) if b - a >= 40]
+    # Noise is as strong in the very finest coefficients; what is weaker there is detail.
+    height = blocks.frequencies.sum(0)
+    finest = blocks.average(height >= 0.85 * height.max())[order]
+    bins = [b for b in bins if np.median(fine[b]) < 1.7 * np.median(finest[b])]
+    if len(bins) < 4:
+        return None
     level = np.array([np.median(means[b]) for b in bins], np.float64)
     variance = np.array([white_variance(coarse[b], fine[b]) for b in bins])
     above = level - level[0]
-    if len(bins) < 4 or above[-1] <= 0 or variance.min() <= 0:
+    if above[-1] <= 0 or variance.min() <= 0:
         return None
     slopes = np.append(0, np.geomspace(0.05, 3000, 120))[:, None] / above[-1]
     ratios = np.log(variance / (1 + slopes * above))
@@ -174,7 +184,8 @@ def _growth(blocks: Blocks) -> Growth | None:
     misfit = np.minimum(np.abs(ratios - centres[:, None]), 0.7).mean(1)
     best = misfit.argmin()
     slope, base = float(slopes[best, 0]), float(np.exp(centres[best]))
-    if slope * above[-1] < 1 or misfit[best] > min(0.6 * misfit[0], 0.2):
+    rises = slope * above[-1] > 1 and slope * above[-2] > 0.4
+    if not rises or misfit[best] > min(0.6 * misfit[0], 0.2):
         return None
     # The line goes on below the darkest bin, as far as the darkest block or nearly to zero.
     lower = min(float(level[0] - means[0]), 0.8 / slope)
@@ -187,8 +198,9 @@ def _sky(blocks: Blocks, noise: Noise) -> float | None:
         return None
     darkest, median = np.quantile(blocks.means, [0.002, 0.5])
     variance = noise.growth.variance if noise.growth else noise.std**2
-    coarse = blocks.only(blocks.means <= median).coarse_and_fine()[0]
-    flat = np.median(coarse) < (6 + 12 * noise.correlation**2) * variance
+    calm = blocks.coarse_and_fine()[0] < (6 + 12 * noise.correlation**2) * variance
+    level = median - darkest < 10 * math.sqrt(variance)
+    flat = calm.mean() > 0.9 or (level and calm[blocks.means <= median].mean() > 0.5)
     spread = max(12 * (median - darkest), 11 * (blocks.means.mean() - median))
     if flat and blocks.means.max() - median > spread:
         return float(2 * median - darkest)

@@ -166,13 +166,20 @@ class Examples:
             sharp = self._scenes.sky(channels, rng)
         elif special < 0.035:
             sharp = ndimage.gaussian_filter(sharp, (0, 2, 2)) * np.float32(rng.random() ** 2)
+        grain, correlation = self._grain(sharp.shape, 0.07 if blur.present else 0.11)
+        if not blur.present and rng.random() < (0.4 if correlation else 0.03):
+            # Microscopes and defocused lenses give scenes with no fine detail at all.
+            width = rng.uniform(0.8, 2.5)
+            sharp, std = (
+                ndimage.gaussian_filter(sharp, (0, width, width)),
+                std * rng.uniform(0.1, 1),
+            )
         clean = blur.apply(sharp)
         if special > (0.9 if channels == 3 else 0.98) and not blur.present:
             sharp = np.clip(sharp, 0, 1)
             grain, _ = self._grain(sharp.shape, 0.6)
             light = self._compress(sharp + 0.4 * std * grain)
             return _Exposure(sharp, light, _spread(light - sharp), photograph=True)
-        grain, correlation = self._grain(sharp.shape, 0.07 if blur.present else 0.1)
         light = clean + std * grain
         if not 0.035 < special < 0.15:
             return _Exposure(sharp, light, std, correlation=correlation)
