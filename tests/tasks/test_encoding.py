@@ -47,6 +47,15 @@ def test_the_kernel_tells_after_jpeg_has_hidden_the_noise(pictures, truth):
     assert unblur.find_encoding(jpeg(pictures[truth]), KERNEL, hint="srgb", channel_axis=2) == truth
 
 
+@pytest.mark.parametrize("hint", [None, "srgb"])
+def test_blown_highlights_do_not_speak_against_a_photograph(monkeypatch, pictures, hint):
+    monkeypatch.setattr("unblur.tasks.encoding._gaps_favour_light", lambda *_: -1.0)
+    photograph = pictures["srgb"].copy()
+    assert unblur.find_encoding(jpeg(photograph), KERNEL, hint=hint, channel_axis=2) == "linear"
+    photograph[:40] = 255
+    assert unblur.find_encoding(jpeg(photograph), KERNEL, hint=hint, channel_axis=2) == "srgb"
+
+
 def test_a_photograph_without_its_tags_is_still_one(pictures):
     assert unblur.find_encoding(jpeg(pictures["srgb"]), channel_axis=-1) == "srgb"
 

@@ -17,6 +17,7 @@ from unblur.tasks.varying import VaryingBlur
 
 _PATCHES, _SIDE = 4, 768  # how much of the picture is examined
 _BLOCK = 32
+_BLOWN = 0.98
 
 
 def find_encoding(
@@ -73,10 +74,13 @@ def find_encoding(
     for_light = 0.0
     if not isinstance(blur, VaryingBlur) and blur.size > 1:
         for_light = float(np.mean([_gaps_favour_light(patch, blur) for patch in patches]))
+    whiteness, shadows = _noise_traits(patches)
+    if whiteness < 0.5 and np.mean([patch >= _BLOWN for patch in patches]) > 0.01:
+        # A camera's blown highlights fill the gaps too, and more so in light.
+        for_light = max(for_light, 0)
     # The limits lie beyond what the wrong answer reached on the held-out training pictures.
     if not -0.55 < for_light < 0.2:
         return "srgb" if for_light > 0 else "linear"
-    whiteness, shadows = _noise_traits(patches)
     if hint == "srgb":
         added_last = whiteness > 0.8 and shadows < 1.25 and for_light <= 0
         return "linear" if added_last else "srgb"
@@ -106,7 +110,7 @@ def _gaps_favour_light(stored: Floats, kernel: Floats) -> float:
     reach = max(kernel.shape)
     usable = np.zeros((height, width), bool)
     usable[reach:-reach, reach:-reach] = True
-    usable &= ~ndimage.maximum_filter((stored >= 0.98).any(0), reach)
+    usable &= ~ndimage.maximum_filter((stored >= _BLOWN).any(0), reach)
     if not usable.any():
         return 0.0
     shape = [fft.next_fast_len(size + 2 * reach, real=True) for size in (height, width)]
