@@ -35,10 +35,10 @@ from unblur.core.sensor import measure_noise
 __all__ = ["measure_noise", "restore"]
 
 _MARGIN = 4
-_DOUBT = 0.6
-_DOUBT_PER_ERROR = 2.0
-_UNEXPLAINED = 0.012
-_JPEG_STD = 1.8 / 255
+_DOUBT = {"linear": 0.25, "srgb": 0.7}
+_DOUBT_PER_ERROR = 1.2
+_UNEXPLAINED, _MOST_UNEXPLAINED = 0.018, 0.004
+_JPEG_STD = 2.2 / 255
 _SKY_STD = 0.012
 _REACH = 6
 _REFILLS = 2
@@ -80,7 +80,7 @@ def restore(
     """
     cascade = load(model)
     noise = noise or measure_noise(observation)
-    blurs = observation.blurs
+    blurs, doubt = observation.blurs, _DOUBT[observation.encoding] * estimated
     joint = len(blurs) == 3 and all(_same(blurs[0], blur) for blur in blurs[1:])
     groups = [slice(0, 3)] if joint else [slice(c, c + 1) for c in range(len(blurs))]
     image = np.empty_like(observation.pixels)
@@ -90,7 +90,7 @@ def restore(
         part = Observation(observation.pixels[group], blurs[group], valid, observation.encoding)
         report = portion(progress, index / len(groups), (index + 1) / len(groups))
         image[group], spread = _restore_together(
-            cascade, part, noise, strength, _DOUBT * estimated, uncertainty, report
+            cascade, part, noise, strength, doubt, uncertainty, report
         )
         if std is not None:
             std[group] = spread
@@ -166,7 +166,8 @@ def _response(observation: Observation, noise: Noise, strength: float, blurred: 
         bend = PHOTOGRAPH_BEND
         return _Response(True, 0.0, white(bend), bend, max(strength * std, 0.5 / 255))
     # What a wrong kernel leaves unexplained acts as more noise, unless the picture is mostly sky.
-    unexplained = _UNEXPLAINED**2 * noise.kernel_error * (noise.sky is None)
+    unexplained = min(_UNEXPLAINED**2 * noise.kernel_error, _MOST_UNEXPLAINED**2)
+    unexplained *= noise.sky is None
     # Stars set the units of a sky, but the networks only get the faint things between them.
     on_sky = blurred and noise.sky is not None
     if noise.growth and noise.growth.gain > 1.25 * unexplained:
