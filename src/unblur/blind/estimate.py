@@ -6,7 +6,8 @@ from unblur.blind import verdict
 from unblur.blind.defocus import better_disk
 from unblur.blind.pyramid import polish, search
 from unblur.blind.scene import Scene
-from unblur.blind.support import NO_KERNEL
+from unblur.blind.streaks import common_streak
+from unblur.blind.support import NO_KERNEL, likeness, typical_tap
 from unblur.core.arrays import Floats
 from unblur.core.observation import Observation
 from unblur.core.progress import Progress, portion, silent
@@ -14,11 +15,11 @@ from unblur.core.progress import Progress, portion, silent
 SMALLEST_PICTURE = 32
 
 _REACH = 90
-"""From a kernel's centroid to its frame: a blur of 150 pixels is seldom balanced about its middle."""
+"""From a kernel's centroid to its frame: a blur of 150 pixels is seldom evenly balanced."""
 
 
 class BlurEstimate(NamedTuple):
-    """A kernel with odd sides that sums to 1 and has its centroid within half a pixel of its centre.
+    """A kernel with odd sides that sums to 1, centred on the pixel nearest to its centroid.
 
     Where the picture is best left alone, the kernel is 1 × 1 and `reason` says why.
     """
@@ -61,28 +62,33 @@ def estimate_blur(
         return _left_alone(f"A kernel of size {size} has no room for a centred blur.")
     if min(observation.pixels.shape[1:]) < SMALLEST_PICTURE:
         return _left_alone(
-            f"The picture is too small to find a blur in: that takes {SMALLEST_PICTURE} pixels a side."
+            f"The picture is too small: finding a blur takes {SMALLEST_PICTURE} pixels a side."
         )
     scene = Scene(observation)
     if verdict.is_featureless(scene):
         return _left_alone(verdict.FEATURELESS)
     side = min(scene.shape)
     reach = (min(size, side) - 1) // 2 if size else min(_REACH, side // 5)
-    kernel = search(scene, reach, portion(progress, 0, 0.4))
-    disk = better_disk(scene, kernel, reach)
-    kernel = kernel if disk is None else disk
-    reason = verdict.objection(scene, kernel)
-    progress(0.5)
-    if reason not in (None, verdict.SHARP) and (dimmer := scene.away_from_lights()):
-        other = search(dimmer, reach, portion(progress, 0.5, 0.7))
-        if not verdict.objection(dimmer, other):
-            scene, kernel, disk, reason = dimmer, other, None, None
-    if disk is None and (force or not reason):
-        kernel = polish(scene, kernel, reach)
+    kernel, reason = _find(scene, reach, force, progress)
     progress(1)
     if reason and (not force or kernel.size == 1):
         return _left_alone(reason)
     return BlurEstimate(kernel)
+
+
+def _find(scene: Scene, reach: int, force: bool, progress: Progress) -> tuple[Floats, str | None]:
+    """The likeliest kernel, and the objection to it if there is one."""
+    kernel = search(scene, reach, portion(progress, 0, 0.5))
+    if (disk := better_disk(scene, kernel, reach)) is not None:
+        return disk, verdict.objection(scene, disk)
+    reason = verdict.objection(scene, kernel)
+    progress(0.6)
+    # Among lamps the search can settle on a spike in a haze: it takes their streaks for wires.
+    if reason or kernel.max() > 4 * typical_tap(kernel):
+        streak = common_streak(scene, reach)
+        if streak is not None and (reason or likeness(streak, kernel) < 0.7):
+            return streak, verdict.objection(scene, streak) and verdict.STREAKED
+    return polish(scene, kernel, reach) if force or not reason else kernel, reason
 
 
 def _left_alone(reason: str) -> BlurEstimate:

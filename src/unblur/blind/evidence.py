@@ -36,7 +36,7 @@ class Evidence:
         frame = level.frame
         transfer = frame.transfer(kernel)
         passed = power(transfer)
-        turned = frame.spectrum(level.filled) * transfer.conj() * (1 / np.sqrt(passed + 1e-12))
+        turned = frame.spectrum(level.filled) * np.exp(-1j * np.angle(transfer))
         known = level.known[level.inside]
         counts = self._sums(known) + 1e-6
         costs = []

@@ -8,8 +8,7 @@ from unblur.blind.level import Level
 from unblur.blind.refit import interleave
 from unblur.blind.scene import Scene, View
 from unblur.blind.sketches import cartoon, restored
-from unblur.blind.spectra import Frame
-from unblur.blind.support import NO_KERNEL, enlarge, trim
+from unblur.blind.support import NO_KERNEL, enlarge, likeness, trim
 from unblur.core.arrays import Floats
 from unblur.core.progress import Progress, silent
 
@@ -17,6 +16,7 @@ _RATIO = 0.72
 _COARSEST_SIDE = 49
 _COARSEST_KERNEL = 6
 _ROUNDS, _COARSE_ROUNDS, _POLISHING_ROUNDS = 5, 9, 2
+_LARGEST_POLISHED = 41
 _TILE, _TILES = 256, 4
 
 
@@ -32,7 +32,7 @@ def search(scene: Scene, reach: int, progress: Progress = silent) -> Floats:
         found = interleave(level, start, cartoon, rounds)
         # Fine scales only add detail to a large kernel. If they change it, they hold nothing but
         # noise and the marks of compression.
-        if scale > 0.6 and max(start.shape) > 34 and _likeness(start, found) < 0.82:
+        if scale > 0.6 and max(start.shape) > 34 and likeness(start, found) < 0.82:
             return trim(enlarge(kernel, 1 / previous, reach), reach)
         kernel, previous = found, scale
         progress(((index + 1) / count) ** 3)
@@ -41,20 +41,15 @@ def search(scene: Scene, reach: int, progress: Progress = silent) -> Floats:
 
 def polish(scene: Scene, kernel: Floats, reach: int) -> Floats:
     """The last rounds, with the restoring network in the cartoon's place."""
+    if max(kernel.shape) > _LARGEST_POLISHED:
+        return kernel
     kernel = np.pad(kernel, 2)
     level = Level(_telling_view(scene, 1, kernel), kernel)
     polished = interleave(level, kernel, restored, _POLISHING_ROUNDS)
-    return trim(polished if _likeness(kernel, polished) > 0.9 else kernel, reach)
+    return trim(polished if likeness(kernel, polished) > 0.9 else kernel, reach)
 
 
 def _telling_view(scene: Scene, scale: float, kernel: Floats) -> View:
     """A fixed amount of the scene: fewer and larger tiles for a larger blur."""
     side = max(_TILE, 4 * max(kernel.shape))
     return scene.sample(scale, side, max(_TILES * _TILE**2, side**2))
-
-
-def _likeness(first: Floats, second: Floats) -> float:
-    """The cosine between two kernels of one shape, at the best whole shift."""
-    frame = Frame([2 * side for side in first.shape])
-    overlap = frame.planes(frame.spectrum(first) * frame.spectrum(second).conj())
-    return float(overlap.max() / (np.linalg.norm(first) * np.linalg.norm(second)))

@@ -1,6 +1,5 @@
-"""A picture as the estimate sees it: one plane of light, at any scale, in its most telling parts."""
+"""A picture as the estimate sees it: one plane of light, at any scale, in its richest parts."""
 
-import copy
 import math
 from typing import NamedTuple
 
@@ -36,27 +35,7 @@ class Scene:
         self.noise = _noise(light, doubted)
         self._light = Image.fromarray(light)
         self._doubted = Image.fromarray(doubted.view(np.uint8) * np.uint8(255))
-        self._survey_scale = min(1.0, _SURVEY_SIDE / math.sqrt(light.size))
-        self._edges = _edge_tensor(self.whole(self._survey_scale))
-
-    def away_from_lights(self) -> "Scene | None":
-        """The scene less the surroundings of its clipped lights, if it has some and more besides.
-
-        A lamp's streak is bent by the camera's tone curve even where it is not clipped, and looks
-        like a sharp line.
-        """
-        survey = self.whole(self._survey_scale)
-        size = survey.light.shape[:0:-1]
-        touched = np.asarray(self._doubted.convert("F").resize(size, Image.Resampling.BOX)) > 0
-        if not touched.any():
-            return None
-        near = ndimage.maximum_filter(touched, 9)
-        if near.mean() > 0.7:
-            return None
-        other = copy.copy(self)
-        other._doubted = Image.fromarray(near).convert("L").resize(self._doubted.size)
-        other._edges = self._edges * ~near
-        return other
+        self._edges = _edge_tensor(self.whole(min(1.0, _SURVEY_SIDE / math.sqrt(light.size))))
 
     def _shape_at(self, scale: float) -> Shape:
         return tuple(max(round(side * scale), 1) for side in self.shape)
@@ -74,7 +53,7 @@ class Scene:
         return self._view(scale, tile, self._richest(scale, tile, count))
 
     def _richest(self, scale: float, tile: Shape, count: int) -> list[tuple[int, int]]:
-        """The corners of `count` tiles with the most edges in all directions, overlapping little."""
+        """The corners of `count` tiles with the most edges in all directions."""
         shape = self._shape_at(scale)
         zoom = np.divide(self._edges.shape[1:], shape)
         window = np.maximum(np.rint(zoom * tile), 1).astype(int)

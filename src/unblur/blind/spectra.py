@@ -1,6 +1,6 @@
 """Convolution and slopes on a periodic frame."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 import numpy as np
@@ -13,9 +13,9 @@ Spectrum = NDArray[Any]
 
 
 class Frame:
-    """A periodic frame of at least `shape`. Kernels have odd sides and their centre in the middle."""
+    """A periodic frame of at least `shape`. Kernels are odd-sized and centred."""
 
-    def __init__(self, shape: Sequence[int]) -> None:
+    def __init__(self, shape: Iterable[int]) -> None:
         self.shape = tuple(scipy.fft.next_fast_len(side, real=True) for side in shape)
         down = 2 - 2 * np.cos(2 * np.pi * np.fft.fftfreq(self.shape[0]), dtype=np.float32)
         across = 2 - 2 * np.cos(2 * np.pi * np.fft.rfftfreq(self.shape[1]), dtype=np.float32)

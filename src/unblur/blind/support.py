@@ -5,6 +5,7 @@ import math
 import numpy as np
 from scipy import ndimage
 
+from unblur.blind.spectra import Frame
 from unblur.core.arrays import Floats
 
 NO_KERNEL = np.ones((1, 1), np.float32)
@@ -14,7 +15,7 @@ _NEIGHBOURS = np.ones((3, 3))
 
 
 def typical_tap(kernel: Floats) -> float:
-    """The height of the taps that hold most of the kernel; a pause in the shake hardly raises it."""
+    """The height of the taps that hold most of the kernel; one spike hardly raises it."""
     return float(np.sum(kernel**1.5) / kernel.sum()) ** 2
 
 
@@ -30,6 +31,13 @@ def connected_share(kernel: Floats) -> float:
     """How much of the kernel lies in its heaviest piece, once gaps of two pixels are bridged."""
     near = ndimage.maximum_filter(kernel > 0.3 * typical_tap(kernel), 3)
     return float(_pieces(kernel, near)[1].max() / kernel.sum())
+
+
+def likeness(first: Floats, second: Floats) -> float:
+    """The cosine between two kernels, at the best whole shift."""
+    frame = Frame(np.add(first.shape, second.shape))
+    overlap = frame.planes(frame.spectrum(first) * frame.spectrum(second).conj())
+    return float(overlap.max() / (np.linalg.norm(first) * np.linalg.norm(second)))
 
 
 def prune(kernel: Floats, faint: float) -> Floats:

@@ -14,9 +14,10 @@ from unblur.blind.support import NO_KERNEL, connected_share, reduce, widths
 from unblur.core.arrays import Floats
 
 FEATURELESS = "The picture has no edges to find a blur from."
-SHARP = "The picture's main edges are already sharp."
+SHARP = "No blur was found: the picture has sharp edges."
 PARTLY_SHARP = "Part of the picture is sharp, and removing the blur of the rest would damage it."
 UNEXPLAINED = "No single blur explains the picture."
+STREAKED = "Streaks of light show a shake, but removing it would leave ripples."
 
 _PIXELS = 500_000
 _SHARP_PEAK = 0.18
