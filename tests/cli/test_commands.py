@@ -157,7 +157,7 @@ def test_the_report_is_the_results_figure(run, photo):
 def test_the_demo_draws_before_and_after_and_credits_the_photograph(run):
     said = run("demo").out
     assert "NASA" in said
-    assert max(map(int, re.search(r"a (\d+) x (\d+) blur", said).groups())) > 10
+    assert max(map(int, re.search(r"(\d+) x (\d+) pixels", said).groups())) > 10
     height, width = unblur.read("unblur-demo.png").size
     assert width > height > 300
     assert "--overwrite" in run("demo", status=1).err

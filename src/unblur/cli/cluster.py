@@ -30,6 +30,9 @@ def spread(
     except (OSError, ValueError) as error:
         raise ValueError(f"no Dask scheduler answers at {command.scheduler}: {error}") from error
 
+    def unblur_file(common: tuple[FileCommand, Shared], task: Task) -> Record:
+        return attempt(*common, task)
+
     # A worker already runs one task on each of its threads.
     remote = replace(command, inputs=[], threads=command.threads or 1)
     with client:
@@ -38,10 +41,7 @@ def spread(
         # As one node of the graph, a large mask or kernel travels once and not with every task.
         common = client.submit(lambda: (remote, shared), pure=False)
         futures = {
-            client.submit(
-                lambda pair, task: attempt(*pair, task), common, task.absolute(), pure=False
-            ): task
-            for task in tasks
+            client.submit(unblur_file, common, task.absolute(), pure=False): task for task in tasks
         }
         for count, future in enumerate(as_completed(futures, loop=client.loop), 1):
             try:

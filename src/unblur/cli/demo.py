@@ -41,6 +41,7 @@ def demo(
 
     height, width = np.asarray(result.kernel).shape
     print(f"Shook a photograph and added noise of {_NOISE:g} grey levels.")
-    print(f"Told neither, unblur found a {width} x {height} blur and noise of {result.noise:.1f}.")
+    found = f"a blur of {height} x {width} pixels and noise of {result.noise:.1f}"
+    print(f"Told neither, unblur found {found}.")
     print(plain(f"Before and after: {output}"))
     print(_CREDIT)

@@ -84,4 +84,4 @@ class Kernel(FileCommand):
         }
 
     def summary(self, record: Record) -> str:
-        return "kernel {1} x {0}".format(*record["kernel_size"])
+        return "kernel {} x {}".format(*record["kernel_size"])

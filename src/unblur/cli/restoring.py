@@ -93,7 +93,7 @@ class RestoringCommand(FileCommand):
         if record["unchanged"]:
             return "left as it was (--blur uniform removes the likeliest blur all the same)"
         height, width = record["kernel_size"]
-        kernel = f"kernel {width} x {height}, " if height * width > 1 else ""
+        kernel = f"kernel {height} x {width}, " if height * width > 1 else ""
         levels = record["channel_noise"]
         levels = (
             levels if len(set(levels)) > 1 and len(levels) <= _LEVELS_SHOWN else [record["noise"]]
