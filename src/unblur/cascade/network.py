@@ -34,7 +34,7 @@ from unblur.core.sensor import measure_noise
 
 __all__ = ["measure_noise", "restore"]
 
-_MARGIN = 4
+_MARGIN = 2
 _DOUBT = {"linear": 0.25, "srgb": 0.7}
 _DOUBT_PER_ERROR = 1.2
 _UNEXPLAINED, _MOST_UNEXPLAINED = 0.018, 0.004
@@ -121,8 +121,8 @@ def _restore_together(
         response.std,
         channels=channels,
         bend=response.bend or 0,
-        photograph=response.srgb or noise.compressed,
-        correlation=0 if response.srgb or noise.compressed else noise.correlation,
+        photograph=response.srgb or (noise.compressed and not noise.correlation),
+        correlation=0 if response.srgb else noise.correlation,
         doubt=max(doubt, min(_DOUBT_PER_ERROR * math.sqrt(noise.kernel_error), 1)) * blurred,
     )
     step_for, problem, inside = _pose(observation, noise, response, traits, blurred)
@@ -205,7 +205,8 @@ def _pose(
         before += -before % 4
         frame.append(4 * scipy.fft.next_fast_len(math.ceil((size + side + 2 * _MARGIN) / 4)))
         margins.append((before, frame[-1] - size - before))
-    inside = (0, *(slice(a, a + n) for (a, _), n in zip(margins, pixels.shape, strict=True)))
+    top, left = margins[1][0], margins[2][0]
+    inside = np.s_[0, :, top : top + pixels.shape[1], left : left + pixels.shape[2]]
 
     light = response.light(pixels)
     if response.srgb:

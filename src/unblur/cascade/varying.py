@@ -1,5 +1,7 @@
 """The data step under a blur that changes over the picture: y = Σᵢ shareᵢ · (kernelᵢ ∗ x)."""
 
+from functools import reduce
+
 import numpy as np
 import scipy.fft
 
@@ -52,7 +54,8 @@ class VaryingStep(DataStep):
 
     def _gathered(self, residual: Floats) -> Floats:
         pairs = zip(self._shares, self._adjoint, strict=True)
-        return sum(adjoint * scipy.fft.rfft2(share * residual) for share, adjoint in pairs)
+        spectra = (adjoint * scipy.fft.rfft2(share * residual) for share, adjoint in pairs)
+        return reduce(np.add, spectra)
 
 
 def _inner(first: Floats, second: Floats) -> float:

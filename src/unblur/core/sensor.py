@@ -45,8 +45,7 @@ def measure_noise(*observations: Observation, std: float | None = None) -> Noise
         noise = _level(blocks, area, photograph)
         if len(pieces[0]) == 3:
             grey = Blocks.cut([piece.sum(0, keepdims=True) / math.sqrt(3) for piece in unclipped])
-            shared = _level(grey, area, photograph).std / max(noise.std, 1e-12)
-            noise = replace(noise, shared=min(shared, math.sqrt(3)) if shared > 1.2 else 1.0)
+            noise = replace(noise, shared=_shared(blocks, grey))
     if photograph:
         # JPEG leaves flat areas with less noise than any sensor has, and least of all in colour.
         grey_only = std is None and len(pieces[0]) == 1
@@ -154,6 +153,13 @@ def _smoothed_spectra() -> Floats:
         line = np.diag(cosines(8) @ scipy.linalg.toeplitz(covariance) @ cosines(8).T)
         spectra.append(np.outer(line, line).ravel() / covariance[0] ** 2)
     return np.array(spectra)
+
+
+def _shared(colours: Blocks, brightness: Blocks) -> float:
+    """The noise of the brightness over that of the channels, where that is clearly above 1."""
+    own, common = (white_variance(*each.coarse_and_fine()) for each in (colours, brightness))
+    ratio = math.sqrt(min(common / own, 3)) if own else 1.0
+    return ratio if ratio > 1.2 else 1.0
 
 
 def _growth(blocks: Blocks) -> Growth | None:

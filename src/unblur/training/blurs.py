@@ -16,7 +16,7 @@ def random_kernel(rng: np.random.Generator) -> Floats:
         size = rng.integers(9, 32) if rng.random() < 0.8 else rng.integers(3, LONGEST - 6)
         kernel = kernels.shake(int(size), rng)
     elif kind < 0.81:
-        angle = rng.uniform(0, 180) if rng.random() < 0.8 else 90 * rng.integers(2)
+        angle = rng.uniform(0, 180) if rng.random() < 0.8 else 90 * int(rng.integers(2))
         kernel = kernels.motion(rng.uniform(2, 30), angle)
     elif kind < 0.89:
         kernel = kernels.disk(np.exp(rng.uniform(0, 2.2)))

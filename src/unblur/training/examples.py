@@ -11,13 +11,14 @@ from typing import NamedTuple
 
 import numpy as np
 import scipy.fft
+from numpy.typing import ArrayLike
 from PIL import Image
 from scipy import ndimage
 
 from unblur.cascade.data_step import PHOTOGRAPH_BEND, Problem, stabilise, white
 from unblur.cascade.traits import describe
 from unblur.core import kernels
-from unblur.core.arrays import Floats
+from unblur.core.arrays import Floats, Mask
 from unblur.core.encoding import to_light, to_srgb
 from unblur.core.missing import fill_missing
 from unblur.core.noise import CLIPPED_EXCESS, PHOTOGRAPH_CLIP
@@ -68,8 +69,8 @@ class _Exposure(NamedTuple):
     sharp: Floats
     light: Floats
     std: float
-    too_bright: Floats | bool = False
-    too_dark: Floats | bool = False
+    too_bright: Mask | bool = False
+    too_dark: Mask | bool = False
     bend: float = 0.0
     correlation: float = 0.0
     photograph: bool = False
@@ -121,7 +122,7 @@ class Examples:
 
         if framed and kernel.size > 1:
             rows, columns = (
-                min(side // 2 + rng.integers(4), 20) * (rng.random() < 0.65)
+                min(side // 2 + int(rng.integers(4)), 20) * (rng.random() < 0.65)
                 for side in kernel.shape
             )
             inside = np.s_[:, rows : SIDE - rows, columns : SIDE - columns]
@@ -269,7 +270,7 @@ class Examples:
         return float(np.exp(self._rng.uniform(np.log(low), np.log(high))))
 
 
-def _spread(error: Floats, counted: Floats | bool = True) -> float:
+def _spread(error: Floats, counted: ArrayLike = True) -> float:
     """The noise level of the brightness, as that of white noise in each channel."""
     squares = len(error) * np.mean(error, axis=0) ** 2
     counted = np.broadcast_to(counted, squares.shape)

@@ -78,7 +78,7 @@ def _pyramid(picture: Floats, side: int) -> list[Floats]:
         resized = [
             Image.fromarray(p).resize((width, height), Image.Resampling.LANCZOS) for p in planes
         ]
-        copy = np.clip(np.stack(resized), 0, 1).astype(np.float16)
+        copy = np.clip(np.array(resized), 0, 1).astype(np.float16)
         copies.append(np.broadcast_to(copy, (3, height, width)))
     return copies
 
