@@ -45,7 +45,8 @@ def test_an_l_shaped_kernel_is_not_flipped_whatever_its_form(method):
 @each_method
 def test_an_even_kernel_does_not_shift_a_point(method):
     kernel = np.outer([0, 1, 4, 1], [0, 1, 3, 6, 3, 1]) / 84
-    observed = np.random.default_rng(0).normal(0, 2e-4, (32, 32))
+    side = 32 if method == "gibbs" else 64
+    observed = np.random.default_rng(0).normal(0, 2e-4, (side, side))
     observed[14:18, 13:19] += kernel
     spot = unblur.deblur(observed, kernel, method=method, rng=0).image[13:20, 13:20]
     assert ndimage.center_of_mass(spot) == pytest.approx((3, 3), abs=0.05)
