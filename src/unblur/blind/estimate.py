@@ -2,12 +2,13 @@
 
 from typing import NamedTuple
 
-from unblur.blind import verdict
+from unblur.blind import pages, verdict
 from unblur.blind.defocus import better_disk
 from unblur.blind.pyramid import polish, search
 from unblur.blind.scene import Scene
+from unblur.blind.sketches import cartoon
 from unblur.blind.streaks import common_streak
-from unblur.blind.support import NO_KERNEL, likeness, typical_tap
+from unblur.blind.support import NO_KERNEL, likeness, typical_tap, widths
 from unblur.core.arrays import Floats
 from unblur.core.observation import Observation
 from unblur.core.progress import Progress, portion, silent
@@ -78,11 +79,17 @@ def estimate_blur(
 
 def _find(scene: Scene, reach: int, force: bool, progress: Progress) -> tuple[Floats, str | None]:
     """The likeliest kernel, and the objection to it if there is one."""
-    kernel = search(scene, reach, portion(progress, 0, 0.5))
+    kernel = search(scene, reach, cartoon, portion(progress, 0, 0.5))
     if (disk := better_disk(scene, kernel, reach)) is not None:
         return disk, verdict.objection(scene, disk)
     reason = verdict.objection(scene, kernel)
-    progress(0.6)
+    # On a page the search takes letters into the kernel, which then covers an area, not a path.
+    patchy = 1 / (kernel**2).sum() > 15 * widths(kernel)[1]
+    if reason != verdict.SHARP and (reason or patchy):
+        from_page = pages.better_kernel(scene, kernel, reach)
+        if from_page is not None:
+            kernel, reason = from_page, verdict.objection(scene, from_page)
+    progress(0.7)
     # Among lamps the search can settle on a spike in a haze: it takes their streaks for wires.
     if reason or kernel.max() > 4 * typical_tap(kernel):
         streak = common_streak(scene, reach)

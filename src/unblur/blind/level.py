@@ -21,7 +21,7 @@ class Level:
         shape = view.light.shape[1:]
         self.frame = frame = Frame(np.add(shape, kernel.shape) + 3)
         before = np.subtract(frame.shape, shape) // 2
-        margins = [(0, 0), *zip(before, frame.shape - before - shape, strict=True)]
+        self.margins = margins = [(0, 0), *zip(before, frame.shape - before - shape, strict=True)]
         self.inside = (slice(None), *map(slice, before, before + shape))
         trusted = np.pad(view.trusted, margins)
         known = trusted & np.roll(trusted, -1, 1) & np.roll(trusted, -1, 2)
@@ -29,7 +29,8 @@ class Level:
         filled = np.roll(_bridge(view.light - view.light.mean(), frame.shape), before, (1, 2))
         steps = slopes(filled)
         count = 2 * np.count_nonzero(known) + 1
-        unit = float(np.vdot(squared(steps), self.known) / count) ** 0.5 + 1e-9
+        unit = float(np.vdot(squared(steps), self.known) / count) ** 0.5
+        unit = max(unit, 1e-4 * float(np.ptp(view.light)), 1e-9)
         self.filled, self.observed = filled / unit, steps / unit
         self.noise = min(view.noise / unit, 1.0)
         self.scale = view.scale

@@ -7,7 +7,7 @@ import numpy as np
 from unblur.blind.level import Level
 from unblur.blind.refit import interleave
 from unblur.blind.scene import Scene, View
-from unblur.blind.sketches import cartoon, restored
+from unblur.blind.sketches import ImageStep, restored
 from unblur.blind.support import NO_KERNEL, enlarge, likeness, trim
 from unblur.core.arrays import Floats
 from unblur.core.progress import Progress, silent
@@ -20,7 +20,7 @@ _LARGEST_POLISHED = 41
 _TILE, _TILES = 256, 4
 
 
-def search(scene: Scene, reach: int, progress: Progress = silent) -> Floats:
+def search(scene: Scene, reach: int, image_step: ImageStep, progress: Progress = silent) -> Floats:
     """The kernel, within `reach` pixels of its centre, that best explains the scene's edges."""
     coarsest = min(max(_COARSEST_SIDE / min(scene.shape), _COARSEST_KERNEL / (2 * reach)), 1)
     count = round(math.log(coarsest) / math.log(_RATIO)) + 1
@@ -29,7 +29,7 @@ def search(scene: Scene, reach: int, progress: Progress = silent) -> Floats:
         start = enlarge(kernel, scale / previous if index else 1, math.ceil(scale * reach))
         level = Level(_telling_view(scene, scale, start), start)
         rounds = _ROUNDS if level.filled.size > 20_000 else _COARSE_ROUNDS
-        found = interleave(level, start, cartoon, rounds)
+        found = interleave(level, start, image_step, rounds)
         # Fine scales only add detail to a large kernel. If they change it, they hold nothing but
         # noise and the marks of compression.
         if scale > 0.6 and max(start.shape) > 34 and likeness(start, found) < 0.82:

@@ -109,7 +109,8 @@ def _noise(light: Floats, doubted: Mask) -> float:
     stride = max(light.size // _NOISE_SAMPLES, 1)
     above, middle, below = light[:-2:stride], light[1:-1:stride], light[2::stride]
     detail = np.diff(above - 2 * middle + below, 2)[~doubted[1:-1:stride, 1:-1]]
-    return float(np.median(np.abs(detail))) / (6 * 0.6745) if detail.size else 0.0
+    # The filter has a norm of 6, and a quarter of normal values lie within 0.3186 of zero.
+    return float(np.quantile(np.abs(detail), 0.25)) / (6 * 0.3186) if detail.size else 0.0
 
 
 def _edge_tensor(view: View) -> Floats:

@@ -28,32 +28,50 @@ class Sketch(NamedTuple):
     threshold: Floats
 
 
+class Ground(NamedTuple):
+    """The level of the paper at each pixel, and the side of its marks: −1 darker, 1 lighter."""
+
+    level: Floats
+    side: int
+
+
 ImageStep = Callable[[Level, Floats], Sketch]
 
 
-def cartoon(level: Level, kernel: Floats) -> Sketch:
+def cartoon(level: Level, kernel: Floats, ground: Ground | None = None) -> Sketch:
     """Smooth regions between steps: the least misfit plus a price for each pixel on an edge.
 
     Edges come out as steps even where the kernel is too small to have made them so, and that gap
     between cartoon and picture is what moves the kernel. The method is half-quadratic splitting,
     stopped early; it goes further at coarse scales, where the kernel has furthest to move.
+
+    With a `ground`, the picture is taken for fine marks on it: edges are cheaper, and each
+    pixel that leaves the ground has a price too. Otherwise whole words pass for single edges and
+    their letters end up in the kernel.
     """
     frame = level.frame
     spread = float(np.sum(kernel**2))
     # A large blur leaves little of the fine detail, so the deconvolution must start out bolder.
     largeness = max(0.03 / spread, 1)
-    boldness = largeness**0.8
+    cheapness = 4 if ground else 1
+    boldness = cheapness * largeness**0.8
     price = (0.435 + 2.4 * math.sqrt(spread)) * level.contrast + 0.3 * level.noise**2
-    price *= largeness**0.35
+    price *= largeness**0.35 / cheapness
     transfer = frame.transfer(kernel)
     fitted, passed = transfer.conj() * frame.spectrum(level.filled), power(transfer)
     sharp = frame.planes(fitted * (1 / (passed + 0.08 / boldness * frame.roughness)))
+    stiffness = frame.roughness + bool(ground)
     couplings = np.geomspace(0.05 / boldness, 0.22 * 5.5 ** (1 - level.scale), _SPLITS)
     for coupling in couplings.tolist():
-        steps = slopes(sharp)
-        strength = (squared(steps) * (coupling / price)) ** 2
-        pull = slopes_adjoint(steps * (coupling * strength / (strength + 1)))
-        spectrum = (fitted + frame.spectrum(pull)) * (1 / (passed + coupling * frame.roughness))
+        steps, threshold = slopes(sharp), price / coupling
+        strength = (squared(steps) / threshold) ** 2
+        pull = slopes_adjoint(steps * (strength / (strength + 1)))
+        if ground:
+            marked = ground.side * (sharp - ground.level) > 0.5 * np.sqrt(threshold)
+            pull += np.where(marked, sharp, ground.level)
+        spectrum = (fitted + coupling * frame.spectrum(pull)) * (
+            1 / (passed + coupling * stiffness)
+        )
         sharp = frame.planes(spectrum)
     return Sketch(sharp, frame.planes(transfer * spectrum), 5.5 * price)
 

@@ -17,7 +17,7 @@ FEATURELESS = "The picture has no edges to find a blur from."
 SHARP = "No blur was found: the picture has sharp edges."
 PARTLY_SHARP = "Part of the picture is sharp, and removing the blur of the rest would damage it."
 UNEXPLAINED = "No single blur explains the picture."
-STREAKED = "Streaks of light show a shake, but removing it would leave ripples."
+STREAKED = "Streaks of light show a shake, but removing it would damage parts of the picture."
 
 _PIXELS = 500_000
 _SHARP_PEAK = 0.18
@@ -26,14 +26,13 @@ _SHARP_PEAK = 0.18
 def is_featureless(scene: Scene) -> bool:
     """Whether the scene, reduced until noise has mostly averaged out, still shows only noise."""
     view = scene.whole(min(max(48 / min(scene.shape), 0.1), 0.5))
-    known = view.trusted[0, 1:, 1:] & view.trusted[0, :-1, :-1]
-    steps = slopes(view.light[0])[:, :-1, :-1][:, known]
-    return steps.size < 32 or float(np.sqrt(np.mean(steps**2))) <= 1.6 * view.noise + 1e-6
+    steps = slopes(view.light[0])[:, :-1, :-1]
+    return float(np.sqrt(np.mean(steps**2))) <= 1.6 * view.noise + 1e-6
 
 
 def objection(scene: Scene, kernel: Floats) -> str | None:
     """The reason not to remove this kernel from the scene, if there is one."""
-    # Even sharp photographs give a small soft kernel, or a spike with a faint streak.
+    # Even sharp photographs give a small soft dot, or a spike with a faint streak.
     if kernel.max() >= _SHARP_PEAK:
         return SHARP
     if connected_share(kernel) < 0.56:
@@ -44,9 +43,10 @@ def objection(scene: Scene, kernel: Floats) -> str | None:
     evidence = Evidence(view, max(32, *kernel.shape))
     surprise = evidence.surprise(kernel)
     gains = evidence.surprise(NO_KERNEL) - surprise
-    if evidence.mean(gains) < 0.04:
+    helped, harmed = (evidence.mean(np.maximum(sign * gains, 0)) for sign in (1, -1))
+    if helped < 0.04:
         return UNEXPLAINED
-    if evidence.mean(np.maximum(-gains, 0)) > 0.025:
+    if harmed > min(0.025, helped / 2):
         return PARTLY_SHARP
     # Print comes out darker than any blurred pixel with no ringing at all. Its strokes bear out
     # the kernel's very shape, not just its spectrum, and that overrules the suspicion.
