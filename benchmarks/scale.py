@@ -79,11 +79,17 @@ def main() -> None:
         print_header("Work", "Seconds", "Peak MB", "Gain, dB")
         cost = run(["--help"], args.cpu_time)
         print_row("`unblur --help`", f"{cost.seconds:.2f}", "", "")
-        seconds: dict[str, list[float]] = {"known kernel": [], "blind": []}
+        # A picture that the blind default leaves alone shows no gain, and its time means little.
+        works: dict[str, list[str | Path]] = {
+            "known kernel": ["--kernel", folder / "kernel.npy"],
+            "blind": [],
+            "blind, `--blur uniform`": ["--blur", "uniform"],
+        }
+        seconds: dict[str, list[float]] = {work: [] for work in works}
         for height, width in shapes:
             source, output = folder / f"{height}.jpg", folder / "restored.jpg"
             aside.submit(make_picture, args.data, height, width, source).result()
-            for work, options in zip(seconds, (["-k", folder / "kernel.npy"], []), strict=True):
+            for work, options in works.items():
                 arguments = ["deblur", source, "-o", output, "--overwrite", *options]
                 cost = run(arguments, args.cpu_time)
                 seconds[work].append(cost.seconds)
