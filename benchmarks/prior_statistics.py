@@ -1,6 +1,6 @@
 """Do samples of the shipped priors have the filter statistics of photographs?
 
-Patches of held-out photographs, prepared as in training, keep only their border; the inside is
+Patches of held-out photographs, dithered as in training, keep only their border; the inside is
 drawn from the prior alone. Responses are counted in the central half, away from the border.
 """
 
@@ -14,7 +14,6 @@ from unblur.bayes.prior import Prior, load_prior
 from unblur.core.filters import respond
 from unblur.training.prior import PAIRWISE, PATCH, random_patch, resample, working_channels
 
-SHRINK = {"pairwise": 2.0, "foe": 1.5}
 EDGES = np.linspace(-120.5, 120.5, 61)
 CENTRE = np.s_[PATCH // 4 : -PATCH // 4, PATCH // 4 : -PATCH // 4]
 
@@ -71,10 +70,9 @@ def main() -> None:
     arguments = parser.parse_args()
     print_header("Prior", "Filters", "KL of samples", "KL of a Gaussian", "Deviation", "Kurtosis")
     rng, panels = np.random.default_rng(0), []
-    for name, shrink in SHRINK.items():
-        pictures = arguments.data.held_out("RGB")
-        planes = [working_channels(picture, shrink).mean(0) for picture in pictures]
-        patches = [random_patch(planes, rng) for _ in range(arguments.limit or 200)]
+    planes = [working_channels(picture, 1).mean(0) for picture in arguments.data.held_out("RGB")]
+    patches = [random_patch(planes, rng) for _ in range(arguments.limit or 200)]
+    for name in ("pairwise", "foe"):
         panels += compare(name, load_prior(name), patches, rng)
     if arguments.plot:
         plot(panels, arguments.plot)

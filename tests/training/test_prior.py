@@ -19,6 +19,7 @@ from unblur.training.prior import learn_prior, log_density_gradient, resample
 def _few_trials(monkeypatch):
     monkeypatch.setattr(tempering, "_TRIALS", 2)
     monkeypatch.setattr(tempering, "_SIDE", 40)
+    monkeypatch.setattr("unblur.training.prior._MATCHED", 1)
 
 
 def test_the_gradient_is_the_slope_of_the_log_density():

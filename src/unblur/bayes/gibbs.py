@@ -23,7 +23,7 @@ _MOST_BURN_IN = 200
 _FEWEST_SWEEPS = 16
 _MOST_SWEEPS = 1000
 _BURNT_IN = 0.04
-_AGREED = 1.02
+_AGREED = 1.016
 # A conditional mean feeds no later sweep, so its error averages out instead of adding up.
 _MEAN_TOLERANCE = 0.1
 

@@ -7,6 +7,7 @@ pictures the chains mix far sooner, and the prior is fitted where restoration wi
 """
 
 from collections.abc import Iterable, Sequence
+from dataclasses import replace
 
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
@@ -33,6 +34,9 @@ _BATCH = 4
 # With only a few sweeps, the prior smooths too much once a chain has run for long.
 _SWEEPS = 14
 _RATE = 0.03
+_MATCHED = 100
+_FREE_SWEEPS = 50
+_MOST_TILT = 0.16
 _NOISE = (10 / 255, 50 / 255)
 # Perfectly flat regions would ask for ever narrower scales, and those are what slow the solver.
 _DITHER = 1.5 / 255
@@ -62,15 +66,37 @@ def learn_prior(
     if not planes:
         raise ValueError(f"no picture has {PATCH} pixels a side, after shrinking, and any detail")
     rng = np.random.default_rng(seed)
-    learner = _Learner(
-        planes, clique, float(np.median([c for c in chromas if c] or _USUAL_CHROMA)), rng
-    )
+    chroma = float(np.median([each for each in chromas if each] or _USUAL_CHROMA))
+    learner = _Learner(planes, clique, chroma, rng)
     for step in range(steps):
-        learner.step(
-            [random_patch(planes, rng) for _ in range(_BATCH)], min(1, 2 - 2 * step / steps)
-        )
-        progress(0.8 * (step + 1) / steps)
-    return fit_tempering(learner.prior(), planes, rng, portion(progress, 0.8, 1))
+        patches = [_busy_patch(planes, rng) for _ in range(_BATCH)]
+        learner.step(patches, pace=min(1, 2 - 2 * step / steps))
+        progress(0.7 * (step + 1) / steps)
+    prior = learner.prior()
+    if clique > 2:
+        prior = _match_roughness(prior, [random_patch(planes, rng) for _ in range(_MATCHED)], rng)
+    progress(0.85)
+    return fit_tempering(prior, planes, rng, portion(progress, 0.85, 1))
+
+
+def _match_roughness(prior: Prior, patches: Sequence[Floats], rng: np.random.Generator) -> Prior:
+    """Tilt the mixtures until samples of the prior alone are as rough as the patches.
+
+    Overlapping experts leave a prior on a knife's edge between smooth samples and rough ones. A
+    noisy view holds the chains in place, so training hardly sees which side it is on.
+    """
+
+    def tilted(tilt: float) -> Prior:
+        mixtures = prior.mixtures * prior.precisions ** (-tilt / len(prior.filters))
+        return replace(prior, mixtures=mixtures / mixtures.sum(1, keepdims=True))
+
+    low, high = -_MOST_TILT, _MOST_TILT
+    for _ in range(6):
+        middle = (low + high) / 2
+        drawn = (resample(tilted(middle), patch, np.inf, _FREE_SWEEPS, rng) for patch in patches)
+        too_rough = sum(map(_roughness, drawn)) > sum(map(_roughness, patches))
+        low, high = (low, middle) if too_rough else (middle, high)
+    return tilted((low + high) / 2)
 
 
 def working_channels(picture: Floats, shrink: float) -> Floats | None:
@@ -84,12 +110,17 @@ def working_channels(picture: Floats, shrink: float) -> Floats | None:
     return (channels - offset) / scale
 
 
+def _roughness(patch: Floats) -> float:
+    return float(np.abs(np.diff(patch)).sum())
+
+
+def _busy_patch(planes: Sequence[Floats], rng: np.random.Generator) -> Floats:
+    """The rougher of two patches, because a restoration's errors lie in the detail."""
+    return max((random_patch(planes, rng) for _ in range(2)), key=_roughness)
+
+
 def random_patch(planes: Sequence[Floats], rng: np.random.Generator) -> Floats:
-    """A patch as the prior sees it in training: the busier of two, as errors lie in detail."""
-    return max((_any_patch(planes, rng) for _ in range(2)), key=lambda p: np.abs(np.diff(p)).sum())
-
-
-def _any_patch(planes: Sequence[Floats], rng: np.random.Generator) -> Floats:
+    """A patch as the prior sees it: turned or mirrored, and dithered."""
     plane = planes[rng.integers(len(planes))]
     top, left = rng.integers(np.subtract(plane.shape, PATCH - 1))
     patch = np.rot90(plane[top : top + PATCH, left : left + PATCH], int(rng.integers(4)))
@@ -153,7 +184,7 @@ class _Learner:
         # Filters are learned in a whitened basis of the cliques that sum to zero.
         basis = np.kron(cosines(clique), cosines(clique))[1:].astype(np.float32)
         shaped = basis.reshape(-1, clique, clique)
-        responses = [respond(shaped, random_patch(planes, rng)) for _ in range(200)]
+        responses = [respond(shaped, _busy_patch(planes, rng)) for _ in range(200)]
         powers = np.mean(np.square(responses), (0, 2, 3))
         self._basis = basis * np.sqrt(powers.min() / powers)[:, None]
         start = rng.standard_normal((count, len(basis)))
@@ -169,10 +200,8 @@ class _Learner:
 
     def step(self, patches: Sequence[Floats], pace: float) -> None:
         prior = self.prior()
-        by_logits, by_filters = (
-            np.zeros(prior.mixtures.shape),
-            np.zeros((len(prior.filters), self._clique**2)),
-        )
+        by_logits = np.zeros(prior.mixtures.shape)
+        by_filters = np.zeros((len(prior.filters), self._clique**2))
         for patch in patches:
             noise = np.exp(self._rng.uniform(*np.log(_NOISE)))
             drawn = resample(prior, patch, noise, _SWEEPS, self._rng)
