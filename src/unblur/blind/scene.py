@@ -14,7 +14,7 @@ from unblur.core.observation import Observation
 _LUMA = np.array([0.299, 0.587, 0.114], np.float32)
 _STRIP = 64
 _SURVEY_SIDE = 160
-_NOISE_SAMPLES = 100_000
+_SAMPLES = 100_000
 
 
 class View(NamedTuple):
@@ -86,10 +86,7 @@ def _brightness(observation: Observation) -> tuple[Floats, Mask]:
     """One plane of light, and the pixels that are missing or clipped in some channel."""
     pixels, valid = observation.pixels, observation.valid
     shares = _LUMA if len(pixels) == 3 else np.full(len(pixels), 1 / len(pixels), np.float32)
-    low, high = pixels.min(), pixels.max()
-    # A sensor's limit shows as a pile of pixels at the largest value; JPEG scatters it a little.
-    piled = np.count_nonzero(pixels == high) > max(4, 5e-5 * pixels.size)
-    ceiling = high - 0.015 * (high - low) if piled else np.inf
+    ceiling = _ceiling(pixels)
     light = np.empty(pixels.shape[1:], np.float32)
     doubted = np.empty(light.shape, bool)
     for top in range(0, len(light), _STRIP):
@@ -104,9 +101,23 @@ def _brightness(observation: Observation) -> tuple[Floats, Mask]:
     return light, doubted
 
 
+def _ceiling(pixels: Floats) -> float:
+    """The value above which a pixel may have been clipped; infinite if none was."""
+    low, high = float(pixels.min()), float(pixels.max())
+    # A sensor's limit shows as a pile of pixels at the largest value; JPEG scatters it a little.
+    if np.count_nonzero(pixels == high) <= max(4, 5e-5 * pixels.size):
+        return math.inf
+    ceiling = high - 0.015 * (high - low)
+    # Paper and screens pile up there too, and their marks step straight off it. Hiding those
+    # steps would hide the proof that the picture is sharp.
+    rows = pixels[:, :: max(pixels[0].size // _SAMPLES, 1)].max(0)
+    steps = np.abs(np.diff(rows))
+    return math.inf if steps[np.diff(rows > ceiling)].sum() > 0.25 * steps.sum() else ceiling
+
+
 def _noise(light: Floats, doubted: Mask) -> float:
     """The level of white noise, from the finest diagonal detail, which a blur has emptied."""
-    stride = max(light.size // _NOISE_SAMPLES, 1)
+    stride = max(light.size // _SAMPLES, 1)
     above, middle, below = light[:-2:stride], light[1:-1:stride], light[2::stride]
     detail = np.diff(above - 2 * middle + below, 2)[~doubted[1:-1:stride, 1:-1]]
     # The filter has a norm of 6, and a quarter of normal values lie within 0.3186 of zero.

@@ -17,7 +17,9 @@ _HEARD, _AGREEING = 12, 6
 def common_streak(scene: Scene, reach: int) -> Floats | None:
     """The bent shape that most of the scene's thin bright marks share, if they share one."""
     scale = min(math.sqrt(_PIXELS / math.prod(scene.shape)), 1)
-    marks = _marks(scene.whole(scale).light[0], 2 * reach * scale)
+    view = scene.whole(scale)
+    # Where there are lamps, some are clipped.
+    marks = [] if view.trusted.all() else _marks(view.light[0], 2 * reach * scale)
     shared = [mark for mark in marks if sum(likeness(mark, m) > 0.8 for m in marks) >= _AGREEING]
     if not shared:
         return None

@@ -47,7 +47,7 @@ def prune(kernel: Floats, faint: float) -> Floats:
     return pruned / pruned.sum()
 
 
-def _pieces(kernel: Floats, chosen: np.ndarray) -> tuple[np.ndarray, Floats]:
+def _pieces(kernel: Floats, chosen: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     labels, _ = ndimage.label(chosen, _NEIGHBOURS)
     return labels, np.bincount(labels.ravel(), (kernel * chosen).ravel())
 
