@@ -69,13 +69,11 @@ def test_a_gradient_with_a_star_has_no_seam(method):
 
     difference = restore(tile=128) - restore()
     if method == "mean-field":
-        # Its solves stop at a tolerance relative to the star, and in each tile at another round.
+        # Its tolerance is in posterior standard deviations, which on the star dwarf the noise.
         star = np.s_[8:33, 114:139]
         assert abs(difference[star].sum()) < 0.01 * 5000
         difference[star] = 0
-        assert np.sqrt(np.mean(difference**2)) < noise / 10
-    else:
-        assert np.abs(difference).max() < noise / 10
+    assert np.abs(difference).max() < noise / 10
 
 
 def test_gibbs_tiles_agree_within_monte_carlo_error():

@@ -25,6 +25,8 @@ _TOLERANCE = 0.06
 _FIRST_VARIANCE = 1e-3
 # A fixed number, so that the tiles of a picture agree; `tempering` and `spread` are fitted to it.
 _ROUNDS = 14
+# The last solves are closer: what a loose one leaves undone differs from tile to tile.
+_FINE_ROUNDS = 2
 _NOISE_ROUNDS = 5
 # EM has a second fixed point at zero, where the picture explains itself. This keeps it away.
 _NOISE_REACH = 1.5
@@ -65,7 +67,8 @@ def fit(posterior: Posterior, noise: float, progress: Progress = silent) -> Fit:
     """The tempered approximation at a given noise level."""
     approximation = _Approximation(posterior, posterior.prior.spread)
     for done in range(1, _ROUNDS + 1):
-        converged = approximation.update(noise / math.sqrt(posterior.prior.tempering))
+        tolerance = _TOLERANCE if done <= _ROUNDS - _FINE_ROUNDS else _TOLERANCE / 15
+        converged = approximation.update(noise / math.sqrt(posterior.prior.tempering), tolerance)
         progress(done / _ROUNDS)
     return Fit(approximation.mean, noise, converged)
 
@@ -75,7 +78,7 @@ def find_noise(posterior: Posterior, start: float, progress: Progress = silent) 
     approximation = _Approximation(posterior, posterior.prior.noise_spread)
     noise = start
     for done in range(1, _ROUNDS + 1):
-        approximation.update(noise)
+        approximation.update(noise, _TOLERANCE)
         # While the scales are still narrowing, the M-step would take noise for detail.
         if done > _ROUNDS - _NOISE_ROUNDS:
             likeliest = approximation.likeliest_noise() or noise
@@ -93,13 +96,13 @@ class _Approximation:
         self._variance = posterior.contrast**2 * np.full_like(self.mean, _FIRST_VARIANCE)
         self._fitted: float | None = None
 
-    def update(self, noise: float) -> bool:
+    def update(self, noise: float, tolerance: float) -> bool:
         """One round of equations 5.6 to 5.9. Returns whether its solve converged."""
         posterior = self._posterior
         # The first guess still holds the noise, so the first scales do not look at it.
         seen = np.zeros_like(self.mean) if self._fitted is None else self.mean
         system, rhs = posterior.gaussian(posterior.expected_weights(seen, self._variance), noise)
-        solution = system.solve(rhs, self.mean, _TOLERANCE)
+        solution = system.solve(rhs, self.mean, tolerance)
         self.mean, self._variance = solution.x, self._spread / system.diagonal
         fitted = np.sum(system.data_diagonal / system.diagonal, dtype=np.float64)
         self._fitted = float(fitted / max(np.count_nonzero(posterior.weights), 1))
