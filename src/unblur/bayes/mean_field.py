@@ -105,7 +105,7 @@ class _Approximation:
         solution = system.solve(rhs, self.mean, tolerance)
         self.mean, self._variance = solution.x, self._spread / system.diagonal
         fitted = np.sum(system.data_diagonal / system.diagonal, dtype=np.float64)
-        self._fitted = float(fitted / max(np.count_nonzero(posterior.weights), 1))
+        self._fitted = float(fitted / (np.count_nonzero(posterior.weights) or 1))
         posterior.release_clipped(self.mean)
         return solution.converged
 

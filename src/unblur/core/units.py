@@ -27,7 +27,7 @@ def find_units(planes: Floats) -> Units:
     rows, columns = height // block, width // block
     blocks = planes[:, : rows * block, : columns * block]
     blocks = blocks.reshape(channels, rows, block, columns * block).sum(2, dtype=np.float64)
-    means = sum(blocks[..., start::block] for start in range(block)) / np.float64(block**2)
+    means = np.asarray(sum(blocks[..., start::block] for start in range(block))) / block**2
     for values, tail in ((means, 0.1), (planes, 0.0)):
         values = values[np.isfinite(values)]
         if values.size:

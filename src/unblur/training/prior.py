@@ -105,7 +105,7 @@ def working_channels(picture: Floats, shrink: float) -> Floats | None:
     if min(size) < PATCH or not np.ptp(picture, (0, 1)).any():
         return None
     layers = (Image.fromarray(layer) for layer in np.moveaxis(picture.astype(np.float32), -1, 0))
-    channels = np.stack([layer.resize(size, Image.Resampling.LANCZOS) for layer in layers])
+    channels = np.stack([np.array(each.resize(size, Image.Resampling.LANCZOS)) for each in layers])
     offset, scale = find_units(channels.mean(0, keepdims=True))
     return (channels - offset) / scale
 
@@ -121,7 +121,7 @@ def _busy_patch(planes: Sequence[Floats], rng: np.random.Generator) -> Floats:
 
 def random_patch(planes: Sequence[Floats], rng: np.random.Generator) -> Floats:
     """A patch as the prior sees it: turned or mirrored, and dithered."""
-    plane = planes[rng.integers(len(planes))]
+    plane = planes[int(rng.integers(len(planes)))]
     top, left = rng.integers(np.subtract(plane.shape, PATCH - 1))
     patch = np.rot90(plane[top : top + PATCH, left : left + PATCH], int(rng.integers(4)))
     patch = patch[:: rng.choice([-1, 1])]

@@ -53,7 +53,7 @@ def fit_tempering(
 
 
 def _trial(planes: Sequence[Floats], size: int, noise: float, rng: np.random.Generator) -> _Trial:
-    plane = planes[rng.integers(len(planes))]
+    plane = planes[int(rng.integers(len(planes)))]
     side = min(_SIDE, *plane.shape)
     top, left = rng.integers(np.subtract(plane.shape, side - 1))
     scene = plane[top : top + side, left : left + side]
