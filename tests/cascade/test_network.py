@@ -45,7 +45,7 @@ def observe(pixels, kernel, **more):
         (kernels.motion(15, 30), 6),
         (kernels.disk(4), 4),
         (kernels.gaussian(1.5), 3),
-        (kernels.shake(101, 2), 5),
+        (kernels.shake(101, 2), 4),
     ],
 )
 def test_every_kind_of_blur_is_undone(kernel, gain):

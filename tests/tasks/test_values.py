@@ -130,9 +130,10 @@ def test_clipped_lamps_have_no_dark_halo(kernel, white, dtype):
     scene = np.where(lamps, 20, 0.2 + 0.3 * SHARP)
     observed = (white * np.clip(blur(scene, kernel) + grain(0.005), 0, 1)).astype(dtype)
     result = unblur.deblur(observed, kernel).image / white
-    around = ndimage.binary_dilation(lamps, iterations=14) & ~lamps
+    distance = np.rint(ndimage.distance_transform_edt(~lamps))
     assert result[lamps].mean() > 2
-    assert np.quantile((result - scene)[around], 0.02) > -0.1
+    assert ndimage.mean(result - scene, distance, range(1, 20)).min() > -0.06
+    assert result.min() > scene.min() - 0.06
 
 
 @pytest.mark.parametrize("peak", [10, 100, 10_000])

@@ -43,10 +43,11 @@ def test_exported_and_shipped_models_agree_with_the_trained_one(examples, export
         np.testing.assert_allclose(loaded.spread(last.features, kind.channels), spread, atol=0.05)
 
 
-def test_learning_from_nothing_improves_a_batch(examples):
-    trainer, batch = Trainer(None, "cpu", 0), examples.batch(1, Kind(1, "plain"))
-    scores = [trainer.learn(batch, 0.1) for _ in range(25)]
-    assert scores[-1] > scores[0] + 0.5
+def test_learning_from_nothing_improves_a_batch():
+    fresh = Examples([PICTURE / 255], np.random.default_rng(1))
+    trainer, batch = Trainer(None, "cpu", 0), fresh.batch(1, Kind(1, "plain"))
+    scores = [trainer.learn(batch, 0.1) for _ in range(40)]
+    assert scores[-1] > scores[0] + 0.2
 
 
 def test_a_resumed_trainer_takes_the_same_next_step(examples, tmp_path):

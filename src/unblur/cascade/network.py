@@ -31,6 +31,7 @@ from unblur.core.noise import CLIPPED_EXCESS, PHOTOGRAPH_CLIP, Noise
 from unblur.core.observation import Blur, Observation, Restoration
 from unblur.core.progress import Progress, portion, silent
 from unblur.core.sensor import measure_noise
+from unblur.core.threads import parallel_map
 
 __all__ = ["measure_noise", "restore"]
 
@@ -40,9 +41,18 @@ _DOUBT_PER_ERROR = 1.2
 _UNEXPLAINED, _MOST_UNEXPLAINED = 0.018, 0.004
 _JPEG_STD = 2.2 / 255
 _SKY_STD = 0.012
+_SMALL = 400_000
 _REACH = 6
 _REFILLS = 2
 _STRONGEST_BEND = 100.0
+
+
+class _Options(NamedTuple):
+    model: Model
+    noise: Noise
+    strength: float
+    doubt: float
+    uncertainty: bool
 
 
 class _Response(NamedTuple):
@@ -78,9 +88,9 @@ def restore(
     that the networks are told. `estimated` says that the kernel was found from the picture, so
     that it is not taken at its word.
     """
-    cascade = load(model)
     noise = noise or measure_noise(observation)
     blurs, doubt = observation.blurs, _DOUBT[observation.encoding] * estimated
+    options = _Options(load(model), noise, strength, doubt, uncertainty)
     joint = len(blurs) == 3 and all(_same(blurs[0], blur) for blur in blurs[1:])
     groups = [slice(0, 3)] if joint else [slice(c, c + 1) for c in range(len(blurs))]
     image = np.empty_like(observation.pixels)
@@ -89,24 +99,49 @@ def restore(
         valid = None if observation.valid is None else observation.valid[group]
         part = Observation(observation.pixels[group], blurs[group], valid, observation.encoding)
         report = portion(progress, index / len(groups), (index + 1) / len(groups))
-        image[group], spread = _restore_together(
-            cascade, part, noise, strength, doubt, uncertainty, report
-        )
+        results = parallel_map(partial(_view, part, options, report), _turns(part, noise))
+        image[group] = sum(each for each, _ in results) / len(results)
         if std is not None:
-            std[group] = spread
+            std[group] = results[-1][1]
     return Restoration(image, noise, std)
 
 
-def _restore_together(
-    model: Model,
+def _turns(observation: Observation, noise: Noise) -> tuple[bool, ...]:
+    """A small blurred picture is also restored transposed; the mean of the two is better."""
+    blur = observation.blurs[0]
+    plain = blur.weights is None and blur.kernels.size > 1 and noise.sky is None
+    return (True, False) if plain and noise.area <= _SMALL else (False,)
+
+
+def _view(
     observation: Observation,
-    noise: Noise,
-    strength: float,
-    doubt: float,
-    uncertainty: bool,
+    options: _Options,
+    progress: Progress,
+    turned: bool,
+) -> tuple[Floats, Floats | None]:
+    if not turned:
+        return _restore_together(observation, options, progress)
+    # One more row and column, marked as missing, also move the networks' cells by a pixel.
+    valid = observation.valid
+    valid = np.ones(observation.pixels.shape, bool) if valid is None else valid
+    margins = ((0, 0), (1, 0), (1, 0))
+    other = Observation(
+        np.pad(observation.pixels.mT, margins, "edge"),
+        (Blur(observation.blurs[0].kernels.mT),),
+        np.pad(valid.mT, margins),
+        observation.encoding,
+    )
+    image, _ = _restore_together(other, options._replace(uncertainty=False), silent)
+    return image[:, 1:, 1:].mT, None
+
+
+def _restore_together(
+    observation: Observation,
+    options: _Options,
     progress: Progress,
 ) -> tuple[Floats, Floats | None]:
     """The image and its standard deviation, for one channel or three with the same blur."""
+    model, noise, strength, doubt, uncertainty = options
     channels = len(observation.pixels)
     kernels = observation.blurs[0].kernels
     widest = min(kernels, key=lambda kernel: np.sum(kernel**2))

@@ -16,7 +16,7 @@ from unblur.core.arrays import Floats
 
 _ROUNDS = 70
 _DEPTH = 1.5
-_FADING, _SIGNIFICANT = 2.5, 3.0
+_FADING, _SIGNIFICANT = 2.5, 4.5
 _BRIGHT = 15
 _ALONE = 0.4
 _APERTURE = 5.0

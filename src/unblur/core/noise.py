@@ -7,7 +7,7 @@ flattest blocks does not bias the level.
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import NamedTuple
 
 import numpy as np
@@ -49,7 +49,7 @@ class Noise:
     processed photograph. Values equal to `floor` or `ceiling` were clipped there; if `blown`,
     by bright lights and not just by noise. `sky` is the highest level of a dark background that
     fills most of the picture. `kernel_error` is the power that the kernel fails to explain, as a
-    share of its own.
+    share of its own. `area` counts the pixels that all this was measured on.
     """
 
     std: float
@@ -62,6 +62,7 @@ class Noise:
     blown: bool = False
     sky: float | None = None
     kernel_error: float = 0.0
+    area: float = field(default=math.inf, compare=False)
 
 
 class Blocks(NamedTuple):

@@ -46,6 +46,7 @@ def measure_noise(*observations: Observation, std: float | None = None) -> Noise
         if len(pieces[0]) == 3:
             grey = Blocks.cut([piece.sum(0, keepdims=True) / math.sqrt(3) for piece in unclipped])
             noise = replace(noise, shared=_shared(blocks, grey))
+    noise = replace(noise, area=area)
     if photograph:
         # JPEG leaves flat areas with less noise than any sensor has, and least of all in colour.
         grey_only = std is None and len(pieces[0]) == 1

@@ -1,7 +1,8 @@
 """Train the cascade for a given time, from nothing or from a model, and resume after a stop."""
 
 import time
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -121,23 +122,31 @@ def train(
 
     The learning rate follows the clock, so training ends on time on any machine.
     """
-    # Subnormal numbers make a CPU many times slower.
-    torch.set_flush_denormal(True)
     examples = Examples(pictures, np.random.default_rng([trainer.seed, trainer.steps]))
     began, saved = time.monotonic() - trainer.seconds, trainer.seconds
     scores = []
     while (done := trainer.seconds / (60 * minutes)) < 1:
         progress(done)
-        scores.append(trainer.learn(examples.batch(batch), done))
+        with _without_subnormals():
+            scores.append(trainer.learn(examples.batch(batch), done))
         trainer.seconds = time.monotonic() - began
         if trainer.seconds - saved > _CHECKPOINT_SECONDS:
             trainer.save(checkpoint)
             if report:
                 report(f"step {trainer.steps}: {np.nanmean(scores):.2f} dB")
             saved, scores = trainer.seconds, []
-    torch.set_flush_denormal(False)
     trainer.save(checkpoint)
     progress(1.0)
+
+
+@contextmanager
+def _without_subnormals() -> Iterator[None]:
+    """Subnormal numbers make a CPU many times slower."""
+    torch.set_flush_denormal(True)
+    try:
+        yield
+    finally:
+        torch.set_flush_denormal(False)
 
 
 def _roll_off(values: Tensor, ceiling: Tensor) -> Tensor:
