@@ -23,7 +23,8 @@ def advantage(scene: Scene, kernel: Floats, rival: Floats) -> float:
 class Evidence:
     """Compares kernels on one view, in blocks of about `block` pixels a side.
 
-    `shares` holds each block's part of the view's edges, and sums to 1.
+    `shares` holds each block's part of the view's edges, and sums to 1. `whole` marks the blocks
+    without a clipped or missing pixel.
     """
 
     def __init__(self, view: View, block: int) -> None:
@@ -32,6 +33,7 @@ class Evidence:
         steps[:, -1] = steps[:, :, -1] = 0
         sums = self._sums(steps)
         self.shares = sums / (sums.sum() + 1e-20)
+        self.whole = self._sums((~view.trusted).astype(np.float32)) == 0
 
     def surprise(self, kernel: Floats) -> Floats:
         """Each block's negative log-likelihood per pixel, up to a constant.

@@ -43,7 +43,9 @@ def objection(scene: Scene, kernel: Floats) -> str | None:
     evidence = Evidence(view, max(32, *kernel.shape))
     surprise = evidence.surprise(kernel)
     gains = evidence.surprise(NO_KERNEL) - surprise
-    helped, harmed = (evidence.mean(np.maximum(sign * gains, 0)) for sign in (1, -1))
+    helped = evidence.mean(np.maximum(gains, 0))
+    # Around a clipped light even the true kernel fits badly, so harm there counts for less.
+    harmed = evidence.mean(np.maximum(-gains, 0) * np.where(evidence.whole, 1, 0.35))
     if helped < 0.04:
         return UNEXPLAINED
     if harmed > min(0.025, helped / 2):
@@ -64,6 +66,9 @@ def _rings(view: View, kernel: Floats) -> bool:
     level.refill(cartoon(level, kernel).predicted)
     sharp = cartoon(level, kernel).sharp[level.inside]
     blurred, known = level.filled[level.inside], level.known[level.inside]
+    # This deconvolution rings around clipped lights whatever the kernel; the restoration does not.
+    clear = ndimage.minimum_filter(view.trusted, 2 * max(kernel.shape), axes=(1, 2))
+    known = known * clear if clear.mean() > 0.5 else known
     below = np.maximum(np.percentile(blurred, 0.1) - sharp, 0)
     depth = np.linalg.norm(below * known) / (np.linalg.norm((sharp - blurred) * known) + 1e-9)
     crisper = _evenness(sharp, known) < 0.91 * _evenness(blurred, known)
