@@ -66,13 +66,17 @@ def _rings(view: View, kernel: Floats) -> bool:
     level.refill(cartoon(level, kernel).predicted)
     sharp = cartoon(level, kernel).sharp[level.inside]
     blurred, known = level.filled[level.inside], level.known[level.inside]
-    # This deconvolution rings around clipped lights whatever the kernel; the restoration does not.
-    clear = ndimage.minimum_filter(view.trusted, 2 * max(kernel.shape), axes=(1, 2))
-    known = known * clear if clear.mean() > 0.5 else known
     below = np.maximum(np.percentile(blurred, 0.1) - sharp, 0)
-    depth = np.linalg.norm(below * known) / (np.linalg.norm((sharp - blurred) * known) + 1e-9)
-    crisper = _evenness(sharp, known) < 0.91 * _evenness(blurred, known)
-    return bool(depth > (0.2 if crisper else 0.11))
+
+    def depth(where: Floats) -> float:
+        change = np.linalg.norm((sharp - blurred) * where)
+        return float(np.linalg.norm(below * where) / (change + 1e-9))
+
+    # Around clipped lights this deconvolution rings whatever the kernel, so more is allowed there.
+    clear = ndimage.minimum_filter(view.trusted, 2 * max(kernel.shape), axes=(1, 2))
+    calm = known * clear if clear.mean() > 0.5 else known
+    crisper = _evenness(sharp, calm) < 0.91 * _evenness(blurred, calm)
+    return depth(calm) > (0.2 if crisper else 0.11) or depth(known) > 0.5
 
 
 def _evenness(tiles: Floats, known: Floats) -> float:
