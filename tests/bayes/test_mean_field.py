@@ -20,7 +20,8 @@ K, F = blur_matrix(BLUR, SCENE), filter_matrix(FILTERS, SCENE)
 def _to_the_fixed_point(monkeypatch):
     monkeypatch.setattr(mean_field, "_TOLERANCE", 1e-4)
     monkeypatch.setattr(mean_field, "_ROUNDS", 80)
-    monkeypatch.setattr(mean_field, "_NOISE_ROUNDS", 60)
+    monkeypatch.setattr(mean_field, "_NOISE_ROUNDS", 80)
+    monkeypatch.setattr(mean_field, "_M_STEPS", 60)
 
 
 def dense_mean_field(precision, spread):

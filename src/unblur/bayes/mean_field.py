@@ -24,10 +24,10 @@ from unblur.core.threads import parallel_map
 _TOLERANCE = 0.06
 _FIRST_VARIANCE = 1e-3
 # A fixed number, so that the tiles of a picture agree; `tempering` and `spread` are fitted to it.
-_ROUNDS = 14
+_ROUNDS = 24
 # The last solves are closer: what a loose one leaves undone differs from tile to tile.
 _FINE_ROUNDS = 2
-_NOISE_ROUNDS = 5
+_NOISE_ROUNDS, _M_STEPS = 14, 5
 # EM has a second fixed point at zero, where the picture explains itself. This keeps it away.
 _NOISE_REACH = 1.5
 
@@ -50,8 +50,8 @@ def restore(
     def restore_plane(plane: tuple[Posterior, float, Progress]) -> Fit:
         posterior, level, report = plane
         if not planes.levels_known:
-            level = find_noise(posterior, level, portion(report, 0, 0.5))
-            report = portion(report, 0.5, 1)
+            level = find_noise(posterior, level, portion(report, 0, 0.35))
+            report = portion(report, 0.35, 1)
         return fit(posterior, level, report)
 
     reports = portions(progress, len(planes.levels))
@@ -77,13 +77,13 @@ def find_noise(posterior: Posterior, start: float, progress: Progress = silent) 
     """The noise level by EM. Its likelihood is not tempered, which would bias the level."""
     approximation = _Approximation(posterior, posterior.prior.noise_spread)
     noise = start
-    for done in range(1, _ROUNDS + 1):
+    for done in range(1, _NOISE_ROUNDS + 1):
         approximation.update(noise, _TOLERANCE)
         # While the scales are still narrowing, the M-step would take noise for detail.
-        if done > _ROUNDS - _NOISE_ROUNDS:
+        if done > _NOISE_ROUNDS - _M_STEPS:
             likeliest = approximation.likeliest_noise() or noise
             noise = min(max(likeliest, start / _NOISE_REACH), start * _NOISE_REACH)
-        progress(done / _ROUNDS)
+        progress(done / _NOISE_ROUNDS)
     return noise
 
 

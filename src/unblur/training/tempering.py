@@ -41,7 +41,7 @@ def fit_tempering(
     def tempered(place: tuple[int, ...]) -> Prior:
         return replace(prior, tempering=_STEPS[0] ** place[0], spread=_STEPS[1] ** place[1])
 
-    prior = tempered(_descend(lambda place: _log_error(tempered(place), trials), (2, -8)))
+    prior = tempered(_descend(lambda place: _log_error(tempered(place), trials), (3, -9)))
     progress(0.6)
 
     def spread(place: tuple[int, ...]) -> Prior:
