@@ -36,7 +36,7 @@ def report(picture: np.ndarray, noise: float) -> None:
         """How many it takes to come as near to the answer as the solver does."""
         return next(
             count
-            for count in range(5, 1000, 5)
+            for count in range(5, 200, 5)
             if error(conjugate_gradients(system.apply, precondition, rhs, start, 0, count).x)
             <= goal
         )
@@ -68,7 +68,7 @@ def main() -> None:
         "ms an iteration",
         "ms an FFT and back",
     )
-    for noise in (2.55, 0.3, 0.05):
+    for noise in (2.55, 0.3):
         report(picture, noise)
 
 

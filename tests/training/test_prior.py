@@ -12,7 +12,7 @@ from unblur.bayes.prior import Prior, load_prior
 from unblur.cli import main
 from unblur.core.filters import respond
 from unblur.training import tempering
-from unblur.training.prior import learn_prior, log_density_gradient, resample
+from unblur.training.prior import learn_prior, log_density_gradient, resample, working_channels
 
 
 @pytest.fixture(autouse=True)
@@ -44,13 +44,13 @@ def test_the_gradient_is_the_slope_of_the_log_density():
 
 def test_samples_of_a_learned_prior_have_the_steps_of_its_pictures():
     rng = np.random.default_rng(0)
-    picture = np.kron(rng.random((12, 12)), np.ones((8, 8))) + rng.normal(0, 0.01, (96, 96))
+    picture = working_channels(rng.random((96, 96, 1)), 1)[0]
     learned = learn_prior([picture[..., None]], clique=2, steps=60)
     untrained = replace(learned, mixtures=np.full_like(learned.mixtures, 1 / 8))
     patch = picture[:48, :48].astype(np.float32)
 
     def distance(prior):
-        planes = patch, resample(prior, patch, 0.1, 40, rng)
+        planes = patch, resample(prior, patch, np.inf, 40, rng)
         steps = (np.abs(respond(prior.filters, x)).ravel() for x in planes)
         return stats.wasserstein_distance(*(np.log(each + 0.01) for each in steps))
 

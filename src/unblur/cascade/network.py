@@ -112,7 +112,8 @@ def _turns(observation: Observation, noise: Noise) -> tuple[bool, ...]:
     """A small blurred picture is also restored transposed; the mean of the two is better."""
     blur = observation.blurs[0]
     plain = blur.weights is None and blur.kernels.size > 1 and noise.sky is None
-    return (True, False) if plain and noise.area <= _SMALL else (False,)
+    small = noise.area * len(observation.pixels) <= _SMALL
+    return (True, False) if plain and small else (False,)
 
 
 def _view(
