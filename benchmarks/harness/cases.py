@@ -14,7 +14,7 @@ import numpy as np
 from PIL import Image
 from scipy.signal import fftconvolve
 
-from unblur.core.arrays import Floats, Shape
+from unblur.core.arrays import Floats, Mask, Shape
 from unblur.core.encoding import to_light, to_srgb
 
 
@@ -24,6 +24,7 @@ class Case(NamedTuple):
     observed: Floats
     sharp: Floats
     kernel: Floats | None = None
+    blurred_region: Mask | None = None
 
 
 def noisy(pictures: Iterable[Floats], noise: float) -> Iterator[Case]:

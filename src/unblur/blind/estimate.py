@@ -1,5 +1,6 @@
 """The blind estimate: a picture in, its kernel out, or the reason why it has none."""
 
+from collections.abc import Callable
 from typing import NamedTuple
 
 from unblur.blind import pages, verdict
@@ -18,6 +19,9 @@ SMALLEST_PICTURE = 32
 _REACH = 90
 """From a kernel's centroid to its frame: a blur of 150 pixels is seldom evenly balanced."""
 
+Finish = Callable[[Scene, Floats, int], Floats]
+"""Improves a kernel of a scene, within a reach of its centre."""
+
 
 class BlurEstimate(NamedTuple):
     """A kernel with odd sides that sums to 1, centred on the pixel nearest to its centroid.
@@ -34,6 +38,7 @@ def estimate_blur(
     *,
     size: int | None = None,
     force: bool = False,
+    finish: Finish | None = None,
     progress: Progress = silent,
 ) -> BlurEstimate:
     """Find the one blur that spoiled a whole picture.
@@ -47,6 +52,8 @@ def estimate_blur(
         default the size is found, up to 150 pixels or two fifths of the shorter side.
     force : bool
         Give the best kernel even where removing it looks needless or harmful.
+    finish : callable, optional
+        The last rounds of interleaving; by default those with the network.
     progress : callable
         Is told the fraction done.
 
@@ -70,14 +77,16 @@ def estimate_blur(
         return _left_alone(verdict.FEATURELESS)
     side = min(scene.shape)
     reach = (min(size, side) - 1) // 2 if size else min(_REACH, side // 5)
-    kernel, reason = _find(scene, reach, force, progress)
+    kernel, reason = _find(scene, reach, force, finish or polish, progress)
     progress(1)
     if reason and (not force or kernel.size == 1):
         return _left_alone(reason)
     return BlurEstimate(kernel)
 
 
-def _find(scene: Scene, reach: int, force: bool, progress: Progress) -> tuple[Floats, str | None]:
+def _find(
+    scene: Scene, reach: int, force: bool, finish: Finish, progress: Progress
+) -> tuple[Floats, str | None]:
     """The likeliest kernel, and the objection to it if there is one."""
     kernel = search(scene, reach, cartoon, portion(progress, 0, 0.5))
     if (disk := better_disk(scene, kernel, reach)) is not None:
@@ -95,7 +104,7 @@ def _find(scene: Scene, reach: int, force: bool, progress: Progress) -> tuple[Fl
         streak = common_streak(scene, reach)
         if streak is not None and (reason or likeness(streak, kernel) < 0.7):
             return streak, verdict.objection(scene, streak) and verdict.STREAKED
-    return polish(scene, kernel, reach) if force or not reason else kernel, reason
+    return finish(scene, kernel, reach) if force or not reason else kernel, reason
 
 
 def _left_alone(reason: str) -> BlurEstimate:

@@ -18,7 +18,7 @@ class Deblur(RestoringCommand):
     blur: BlurOption = "auto"
     kernel_size: KernelSizeOption = None
     method: Annotated[
-        Literal["network", "gibbs", "mean-field"],
+        Literal["network", "rtf", "gibbs", "mean-field"],
         Option(help="The network is the fastest and the best."),
     ] = "network"
 

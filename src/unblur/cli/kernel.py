@@ -61,9 +61,9 @@ class Kernel(FileCommand):
         from unblur.cli.stamps import is_stamped, stamp_for
         from unblur.cli.subject import Subject
         from unblur.files.kernels import save_kernel
+        from unblur.tasks.blind import find_blur
         from unblur.tasks.job import thread_limit
         from unblur.tasks.source import Source
-        from unblur.tasks.survey import find_blur
 
         stamp, target = stamp_for(task.source, shared.settings), task.targets["output"]
         picture = unblur.read(task.source, hdu=self.hdu)

@@ -32,8 +32,8 @@ KernelOption = Annotated[
     ),
 ]
 BlurOption = Annotated[
-    Literal["auto", "uniform"],
-    Option(help="auto leaves a picture alone unless it shows a blur; uniform always finds one."),
+    Literal["auto", "uniform", "varying"],
+    Option(help="auto chooses between none, uniform and varying; the others always find a blur."),
 ]
 KernelSizeOption = Annotated[
     int | None, Option(min=1, metavar="PIXELS", help="The longest that the blur can be.")

@@ -24,6 +24,7 @@ from unblur.files.npy import from_array
 from unblur.files.writing import check_output, save
 from unblur.tasks.methods import DENOISING, Method
 from unblur.tasks.result import Result
+from unblur.tasks.varying import VaryingBlur
 
 
 def prepare(command: RestoringCommand, tasks: list[Task], keywords: dict[str, Any]) -> Shared:
@@ -141,7 +142,9 @@ def restore_file(
 
 
 def _kernel_size(result: Result, picture: Picture) -> list[int]:
-    shape = np.asarray(result.kernel).shape
+    if isinstance(result.kernel, VaryingBlur):
+        return list(result.kernel.kernels.shape[1:])
+    shape = result.kernel.shape
     return list(shape[:2] if picture.channel_axis else shape[-2:])
 
 

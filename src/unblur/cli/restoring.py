@@ -58,7 +58,7 @@ class RestoringCommand(FileCommand):
         float, Option(min=0, metavar="X", help="Above 1 is smoother, below 1 keeps more grain.")
     ] = 1.0
     model: Annotated[
-        Path | None, Option(metavar="PATH", help="A model from `unblur train network`.")
+        Path | None, Option(metavar="PATH", help="A model from `unblur train network` or `rtf`.")
     ] = None
     prior: Annotated[
         str,

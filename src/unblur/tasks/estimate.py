@@ -8,11 +8,12 @@ from numpy.typing import ArrayLike
 from unblur.core.arrays import Floats
 from unblur.core.encoding import Encoding
 from unblur.core.progress import Progress, silent
+from unblur.tasks.blind import find_blur
 from unblur.tasks.job import thread_limit
 from unblur.tasks.kernel_input import known_blur
 from unblur.tasks.methods import Method
 from unblur.tasks.source import Source
-from unblur.tasks.survey import channel_levels, check_noise, find_blur, overall_level, survey
+from unblur.tasks.survey import channel_levels, check_noise, overall_level, survey
 from unblur.tasks.varying import VaryingBlur
 
 
@@ -54,7 +55,7 @@ def estimate_noise(
 def estimate_kernel(
     image: Any,
     *,
-    blur: Literal["auto", "uniform"] = "auto",
+    blur: Literal["auto", "uniform", "varying"] = "auto",
     kernel_size: int | None = None,
     encoding: Encoding = "linear",
     mask: ArrayLike | None = None,
@@ -64,14 +65,14 @@ def estimate_kernel(
     colour: bool = True,
     threads: int | None = None,
     progress: Progress | None = None,
-) -> Floats:
+) -> Floats | VaryingBlur:
     """The kernel that `deblur` would find for a picture. The parameters are the same.
 
     Returns
     -------
-    ndarray
-        It sums to 1 and has its centre at index ``size // 2``. It is 1 × 1 if the picture shows
-        no blur.
+    ndarray or VaryingBlur
+        A kernel sums to 1 and has its centre at index ``size // 2``. It is 1 × 1 if the
+        picture shows no blur.
 
     Examples
     --------

@@ -108,6 +108,10 @@ class Method:
 
         return restore(observation, noise, progress=progress)
 
+    def kernel_finish(self) -> Any:
+        """The method's own last rounds of a blind estimate; None for the default ones."""
+        return None
+
     def _load_prior(self) -> Any:
         from unblur.bayes.prior import load_prior
 

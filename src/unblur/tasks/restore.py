@@ -11,18 +11,17 @@ from numpy.typing import ArrayLike
 from unblur.core.checks import MAX_PIXELS, check_choice, check_count
 from unblur.core.encoding import Encoding
 from unblur.core.progress import Progress, portion, silent
+from unblur.tasks.blind import BLURS, find_blur
 from unblur.tasks.job import Job, run_here, thread_limit
 from unblur.tasks.kernel_input import KnownBlur, known_blur
 from unblur.tasks.methods import DEBLURRING, DENOISING, Method
 from unblur.tasks.result import Result
 from unblur.tasks.source import Source
 from unblur.tasks.survey import (
-    BLURS,
     Given,
     NoiseModel,
     channel_levels,
     check_noise,
-    find_blur,
     overall_level,
     survey,
 )
@@ -37,9 +36,9 @@ def deblur(
     kernel: ArrayLike | VaryingBlur | None = None,
     *,
     noise: float | Sequence[float] | NoiseModel | None = None,
-    method: Literal["network", "gibbs", "mean-field"] = "network",
+    method: Literal["network", "rtf", "gibbs", "mean-field"] = "network",
     prior: str | PathLike[str] = "foe",
-    blur: Literal["auto", "uniform"] = "auto",
+    blur: Literal["auto", "uniform", "varying"] = "auto",
     encoding: Encoding = "linear",
     mask: ArrayLike | None = None,
     channel_axis: int | None = None,
@@ -71,13 +70,15 @@ def deblur(
     noise : float, sequence of float or NoiseModel, optional
         The noise's standard deviation in the picture's units, one for each band, or the
         `noise_model` of an earlier result.
-    method : {"network", "gibbs", "mean-field"}
-        The network is the fastest and the best. The others infer under a learned prior.
+    method : {"network", "rtf", "gibbs", "mean-field"}
+        The network is the fastest and the best. "rtf" is a cascade of Regression Tree Fields. The
+        others infer under a learned prior.
     prior : {"foe", "pairwise"} or path
         For "gibbs" and "mean-field"; a path is a file from ``unblur train prior``.
-    blur : {"auto", "uniform"}
-        Without a kernel, "auto" leaves the picture as it is unless it shows a blur, and
-        `Result.reason` says why; "uniform" uses the best kernel that it finds.
+    blur : {"auto", "uniform", "varying"}
+        Without a kernel, "auto" chooses from the evidence between no blur, one kernel, and a shake
+        that varies over the frame; for no blur, `Result.reason` says why. "uniform" and "varying"
+        remove the likeliest blur of their kind.
     encoding : {"linear", "srgb"}
         "linear": the blur acted on these values. "srgb": they are a display-encoded photograph,
         and the blur acted on light. `find_encoding` tells them apart.
@@ -99,7 +100,7 @@ def deblur(
     strength : float
         For "network": above 1 is smoother, below 1 keeps more grain.
     model : path, optional
-        For "network": a model from ``unblur train network``.
+        A model from ``unblur train network`` or ``unblur train rtf``, for that method.
     samples : int
         For "gibbs": how many draws from the posterior to keep.
     kernel_size : int, optional
@@ -146,7 +147,7 @@ def deblur(
         return _restore(call, chosen, known_blur(kernel, source))
     with thread_limit(threads):
         searching = portion(call.progress, 0, _BLIND_SHARE)
-        found, reason = find_blur(source, encoding, blur, kernel_size, searching)
+        found, reason = find_blur(source, encoding, blur, kernel_size, searching, chosen)
     call = call._replace(progress=portion(call.progress, _BLIND_SHARE, 1))
     return _restore(call, chosen, KnownBlur.shared(found, source), reason)
 

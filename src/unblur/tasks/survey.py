@@ -9,24 +9,19 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from unblur.core.arrays import Floats
-from unblur.core.checks import as_numbers, check_choice, check_count, check_number
+from unblur.core.checks import as_numbers, check_choice, check_number
 from unblur.core.encoding import Encoding
 from unblur.core.missing import fill_missing
 from unblur.core.noise import Noise
-from unblur.core.observation import NO_BLUR, Observation
-from unblur.core.progress import Progress
+from unblur.core.observation import Observation
 from unblur.core.units import Units, find_units
 from unblur.tasks.methods import Method
 from unblur.tasks.source import Source, Window, is_blank
 from unblur.tasks.tiles import GRID
 from unblur.tasks.varying import ChannelBlur, blur_over
 
-BLURS = ("auto", "uniform")
-
 _WHOLE = 2_000_000  # pixels that are surveyed in one piece
 _PATCH, _PATCHES = 384, 12  # the sample of a larger picture
-_BLIND_SIDE = 6144  # of the window that a blind estimate chooses its regions from
-_BLIND_BANDS = 8
 
 
 @dataclass(frozen=True)
@@ -195,50 +190,3 @@ def channel_levels(bands: Sequence[Band], given: Given) -> tuple[float, ...]:
 
 def overall_level(levels: Sequence[float]) -> float:
     return levels[0] if len(set(levels)) == 1 else math.hypot(*levels) / math.sqrt(len(levels))
-
-
-def find_blur(
-    source: Source, encoding: Encoding, blur: str, size: int | None, progress: Progress
-) -> tuple[Floats, str | None]:
-    """One kernel for all channels and planes; or a 1 × 1 kernel and why there is no other."""
-    from unblur.blind.estimate import estimate_blur
-
-    check_choice("blur", blur, BLURS)
-    if size is not None:
-        check_count("kernel_size", size, 1)
-    groups = source.groups[:: math.ceil(len(source.groups) / _BLIND_BANDS)]
-    window, pixels = None, None
-    for channels in groups:
-        sample = take_sample(source, channels)
-        band = find_band(source, sample, encoding)
-        window = (window or _blind_window(sample.windows[0], source))._replace(channels=channels)
-        own = _working_copy(source, window, band)
-        if pixels is None:
-            pixels = own
-        elif not is_blank(own):
-            pixels = own if is_blank(pixels) else pixels + own
-    assert pixels is not None
-    pixels /= len(groups)
-    pixels, valid = fill_missing(pixels)
-    observation = Observation(pixels, (NO_BLUR,) * len(pixels), valid, encoding)
-    found = estimate_blur(observation, size=size, force=blur == "uniform", progress=progress)
-    return found.kernel, found.reason
-
-
-def _blind_window(patch: Window, source: Source) -> Window:
-    """The frame, or as much of it as fits the limit around a patch that has content."""
-    spans = []
-    for span, size in zip((patch.rows, patch.columns), source.frame, strict=True):
-        start = max(min(span.start - _BLIND_SIDE // 2, size - _BLIND_SIDE), 0) // GRID * GRID
-        spans.append(slice(start, min(start + _BLIND_SIDE, size)))
-    return patch._replace(rows=spans[0], columns=spans[1])
-
-
-def _working_copy(source: Source, window: Window, band: Band) -> Floats:
-    """Read in strips, so that the window is never held in float64."""
-    pixels = np.empty(source.planes[window.key].shape, np.float32)
-    for top in range(0, pixels.shape[1], _PATCH):
-        start = window.rows.start + top
-        strip = window._replace(rows=slice(start, min(start + _PATCH, window.rows.stop)))
-        pixels[:, top : top + _PATCH] = band.working(source.read([strip])[0])
-    return pixels
