@@ -1,4 +1,4 @@
-"""`unblur train`: the group, and the pictures that its commands learn from."""
+"""`unblur train`: the group, and the pictures and kernels that its commands learn from."""
 
 from collections.abc import Iterator
 from pathlib import Path
@@ -17,6 +17,16 @@ Folders = Annotated[
     list[Path],
     typer.Argument(
         metavar="FOLDER...", exists=True, help="Sharp, clean pictures, or folders of them."
+    ),
+]
+KernelsOption = Annotated[
+    Path | None,
+    typer.Option(
+        "--kernels",
+        metavar="FOLDER",
+        exists=True,
+        file_okay=False,
+        help="Train mostly on the kernels in this folder, such as those of your own hand.",
     ),
 ]
 
@@ -52,3 +62,27 @@ def training_pictures(folders: list[Path]) -> Iterator["Floats"]:
                 say(f"Passed over: {path}: a plane has missing pixels")
     if not found:
         raise ValueError(f"no pictures to learn from in {', '.join(map(str, folders))}")
+
+
+def recorded_kernels(folder: Path | None) -> list["Floats"]:
+    """The kernels in a folder, in name order: two odd sides each, summing to 1. None gives none.
+
+    Those of a file's channels come one by one. A file that holds no kernel is named and passed over.
+    """
+    if folder is None:
+        return []
+    from unblur.files.kernels import kernel_planes
+    from unblur.files.reading import naming
+    from unblur.tasks.kernel_cleaning import clean_kernel, trimmed
+
+    kernels = []
+    for path in sorted(path for path in folder.glob("[!.]*") if path.is_file()):
+        try:
+            planes = kernel_planes(path)
+            with naming(path):
+                kernels += [trimmed(clean_kernel(plane).taps[None])[0] for plane in planes]
+        except (ValueError, OSError) as error:
+            say(f"Passed over: {cause(error)}")
+    if not kernels:
+        raise ValueError(f"no kernels to learn from in {folder}")
+    return kernels

@@ -6,7 +6,7 @@ from typing import Annotated
 import typer
 
 from unblur.cli.console import progress_bar, refuse_existing, say
-from unblur.cli.train import Folders, training_pictures
+from unblur.cli.train import Folders, KernelsOption, recorded_kernels, training_pictures
 
 
 def network(
@@ -20,6 +20,7 @@ def network(
         typer.Option(exists=True, dir_okay=False, help="Go on from this model, not the shipped."),
     ] = None,
     scratch: Annotated[bool, typer.Option("--scratch", help="Start from random weights.")] = False,
+    kernels: KernelsOption = None,
     hold_out: Annotated[
         int | None,
         typer.Option(min=2, metavar="N", help="Leave out every Nth picture of the first folder."),
@@ -45,6 +46,7 @@ def network(
     from unblur.files.atomic import replacing
 
     trainer = Trainer(None if scratch else load(start).weights, device, seed)
+    recorded = recorded_kernels(kernels)
     pictures = list(training_pictures(folders[:1]))
     if hold_out:
         del pictures[::hold_out]
@@ -56,7 +58,7 @@ def network(
         trainer.resume(checkpoint)
         say(f"Resuming from {checkpoint}, after {trainer.seconds / 60:.1f} minutes")
     with progress_bar("Training") as progress:
-        train(trainer, pictures, checkpoint, minutes, batch, progress=progress, report=say)
+        train(trainer, pictures, checkpoint, minutes, batch, recorded=recorded, progress=progress, report=say)
     with replacing(output, overwrite) as partial:
         export(trainer.arrays(), partial)
     checkpoint.unlink()

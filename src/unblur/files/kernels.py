@@ -59,6 +59,12 @@ def read_kernel(path: str | PathLike[str]) -> NDArray[Any]:
     return np.moveaxis(planes, 0, -1) if picture and picture.channel_axis else planes
 
 
+def kernel_planes(path: Path) -> NDArray[Any]:
+    """The kernels in a file as (count, rows, columns)."""
+    kernel = read_kernel(path)
+    return kernel.reshape(-1, *kernel.shape[-2:])
+
+
 def write_kernel(path: str | PathLike[str], kernel: ArrayLike, *, overwrite: bool = False) -> None:
     """Write a kernel so that `read_kernel` and `--kernel` read it back.
 

@@ -1,5 +1,7 @@
 """Random kernels to train on, and the mistakes that estimates of them make."""
 
+from collections.abc import Sequence
+
 import numpy as np
 from scipy import ndimage, signal
 
@@ -7,10 +9,16 @@ from unblur.core import kernels
 from unblur.core.arrays import Floats
 
 LONGEST = 57
+_RECORDED_SHARE = 0.8
 
 
-def random_kernel(rng: np.random.Generator) -> Floats:
-    """A shake, line, disk or Gaussian, often softened as a lens would."""
+def random_kernel(rng: np.random.Generator, recorded: Sequence[Floats] = ()) -> Floats:
+    """A shake, line, disk or Gaussian, often softened as a lens would.
+
+    Given `recorded` kernels, it is mostly one of those, a little turned and scaled.
+    """
+    if len(recorded) and rng.random() < _RECORDED_SHARE:
+        return _varied(recorded[rng.integers(len(recorded))], rng)
     kind = rng.random()
     if kind < 0.72:
         size = rng.integers(9, 32) if rng.random() < 0.8 else rng.integers(3, LONGEST - 6)
@@ -25,6 +33,22 @@ def random_kernel(rng: np.random.Generator) -> Floats:
     if rng.random() < 0.5:
         kernel = signal.convolve2d(kernel, kernels.gaussian(rng.uniform(0.25, 0.65)))
     return kernel
+
+
+def _varied(kernel: Floats, rng: np.random.Generator) -> Floats:
+    """Turned and scaled about its centroid, which becomes the centre, and at most `LONGEST` long."""
+    kernel = np.maximum(kernel, 0)
+    centroid = np.array(ndimage.center_of_mass(kernel))
+    angle = rng.uniform(-0.25, 0.25)
+    turn = np.array([[np.cos(angle), -np.sin(angle)], [np.sin(angle), np.cos(angle)]])
+    extent = np.abs((np.argwhere(kernel) - centroid) @ turn).max(0) + 0.5
+    scale = min(np.exp(rng.uniform(-0.2, 0.2)), (LONGEST // 2) / extent.max())
+    reach = np.minimum(np.ceil(scale * extent).astype(int), LONGEST // 2)
+    margin = int(3 / scale)
+    source = ndimage.gaussian_filter(np.pad(kernel, margin), 0.4 * max(scale**-2 - 1, 0) ** 0.5)
+    start = centroid + margin - turn @ reach / scale
+    varied = np.maximum(ndimage.affine_transform(source, turn / scale, start, 2 * reach + 1), 0)
+    return varied / varied.sum()
 
 
 def misjudge(kernel: Floats, doubt: float, rng: np.random.Generator) -> Floats:

@@ -77,10 +77,12 @@ class _Exposure(NamedTuple):
 
 
 class Examples:
-    """An endless supply of batches made from `pictures`."""
+    """An endless supply of batches made from `pictures`, mostly with `recorded` kernels if any."""
 
-    def __init__(self, pictures: Sequence[Floats], rng: np.random.Generator) -> None:
-        self._rng = rng
+    def __init__(
+        self, pictures: Sequence[Floats], rng: np.random.Generator, recorded: Sequence[Floats] = ()
+    ) -> None:
+        self._rng, self._recorded = rng, recorded
         self._scenes = Scenes(pictures, SIDE, rng)
         self._blur = cache(self._make_blur)
 
@@ -97,7 +99,7 @@ class Examples:
 
     def _make_blur(self, index: int, doubtful: bool) -> tuple[Floats, Floats, float]:
         """The true kernel, the one that the cascade is given, and how far to doubt that."""
-        kernel = random_kernel(self._rng).astype(np.float32)
+        kernel = random_kernel(self._rng, self._recorded).astype(np.float32)
         if not doubtful:
             return kernel, kernel, 0.0
         doubt = self._rng.uniform(0.1, 1)

@@ -115,6 +115,7 @@ def train(
     minutes: float,
     batch: int,
     *,
+    recorded: Sequence[Floats] = (),
     progress: Progress = silent,
     report: Callable[[str], None] | None = None,
 ) -> None:
@@ -122,7 +123,7 @@ def train(
 
     The learning rate follows the clock, so training ends on time on any machine.
     """
-    examples = Examples(pictures, np.random.default_rng([trainer.seed, trainer.steps]))
+    examples = Examples(pictures, np.random.default_rng([trainer.seed, trainer.steps]), recorded)
     began, saved = time.monotonic() - trainer.seconds, trainer.seconds
     scores = []
     while (done := trainer.seconds / (60 * minutes)) < 1:
