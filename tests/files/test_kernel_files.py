@@ -88,7 +88,7 @@ def test_commas_points_and_single_columns(tmp_path, text, taps):
         ("12;1,200\n7;300\n", "1,200 may be a decimal or 1200"),
         ("12;1.200\n7;300\n", "1.200 may be a decimal or 1200"),
         ("0.5 0.2.5\n1 1\n", "not a number like the others"),
-        ("# kernel format 2\n1 2\n", "newer unblur"),
+        ("# kernel format 3\n1 2\n", "newer unblur"),
         ("1 2\n".encode("utf-16").decode("latin-1"), "UTF-8"),
     ],
 )

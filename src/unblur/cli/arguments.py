@@ -10,8 +10,11 @@ import typer
 
 from unblur import kernels
 from unblur.cli.console import cause, plain
+from unblur.cli.stamps import SIGNATURE
 from unblur.core.arrays import Floats, Mask
 from unblur.files import read, read_kernel
+from unblur.files.kernels import is_estimate
+from unblur.tasks.varying import VaryingBlur
 
 _SHAPES: dict[str, tuple[Callable[..., Floats], tuple[type, ...], str]] = {
     "motion": (kernels.motion, (float, float), "motion:LENGTH,DEGREES"),
@@ -30,7 +33,7 @@ def wrong_call(option: str | None = None) -> Iterator[None]:
         raise typer.BadParameter(plain(cause(error)), param_hint=option) from error
 
 
-def load_kernel(given: str) -> Floats:
+def load_kernel(given: str) -> Floats | VaryingBlur:
     """A kernel from a file, or from a shape's name and numbers."""
     with wrong_call("--kernel"):
         if Path(given).exists():
@@ -46,6 +49,11 @@ def load_kernel(given: str) -> Floats:
         except ValueError:
             raise ValueError(f"{given} is not of the form {form}, with decimal points") from None
         return make(*numbers)
+
+
+def found_blind(given: str) -> bool:
+    """Whether a `--kernel` is one that `unblur kernel` estimated, with errors to allow for."""
+    return is_estimate(Path(given), SIGNATURE)
 
 
 def load_mask(path: Path) -> Mask:

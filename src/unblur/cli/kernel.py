@@ -60,10 +60,11 @@ class Kernel(FileCommand):
     def work(self, task: "Task", shared: Shared, progress: Progress) -> Record:
         from unblur.cli.stamps import is_stamped, stamp_for
         from unblur.cli.subject import Subject
-        from unblur.files.kernels import save_kernel
+        from unblur.files.kernels import is_text, save_kernel
         from unblur.tasks.blind import find_blur
         from unblur.tasks.job import thread_limit
         from unblur.tasks.source import Source
+        from unblur.tasks.varying import VaryingBlur
 
         stamp, target = stamp_for(task.source, shared.settings), task.targets["output"]
         picture = unblur.read(task.source, hdu=self.hdu)
@@ -75,12 +76,19 @@ class Kernel(FileCommand):
             kernel, reason = find_blur(source, encoding, self.blur, self.kernel_size, progress)
         level = unblur.estimate_noise(subject.image, kernel, **subject.keywords) * subject.unit
         if self.overwrite or not is_stamped(target, stamp):
-            save_kernel(target, kernel, self.overwrite, stamp)
+            save_kernel(target, kernel, self.overwrite, stamp, estimated=True)
+        notes = [*picture.notes, *([reason] if reason else [])]
+        varying = isinstance(kernel, VaryingBlur)
+        if varying and not is_text(target):
+            notes.append("The blur varies, so this file only shows it. Save it as .txt to use it.")
         return {
             "noise": level,
-            "kernel_size": kernel.shape,
+            "kernel_size": kernel.kernels.shape[1:]
+            if isinstance(kernel, VaryingBlur)
+            else kernel.shape,
+            "varying": varying,
             "encoding": encoding,
-            "notes": [*picture.notes, *([reason] if reason else [])],
+            "notes": notes,
         }
 
     def summary(self, record: Record) -> str:

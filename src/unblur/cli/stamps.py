@@ -1,13 +1,13 @@
 """Each output carries a digest of its input and settings, by which a rerun knows its own work."""
 
-import gzip
 import hashlib
-import mmap
 from pathlib import Path
 
 import numpy as np
 
 import unblur
+from unblur.files.reading import holds_text
+from unblur.tasks.varying import VaryingBlur
 
 SIGNATURE = "made by unblur"
 
@@ -16,6 +16,8 @@ def spelled(keywords: dict[str, object], *others: object) -> str:
     """Settings as text, in which arrays and files stand by their contents."""
 
     def spell(value: object) -> str:
+        if isinstance(value, VaryingBlur):
+            return spell(value.kernels) + spell(value.weights)
         if isinstance(value, np.ndarray):
             return f"{value.shape}{hashlib.sha256(value.tobytes()).hexdigest()}"
         return _digest(value) if isinstance(value, Path) else repr(value)
@@ -38,9 +40,4 @@ def stamp_for(source: Path, settings: str) -> str:
 
 
 def is_stamped(path: Path, stamp: str) -> bool:
-    if not path.is_file() or not path.stat().st_size:
-        return False
-    with path.open("rb") as file, mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as contents:
-        if contents[:2] == b"\x1f\x8b":
-            return stamp.encode() in gzip.decompress(contents)
-        return contents.find(stamp.encode()) >= 0
+    return holds_text(path, stamp)

@@ -67,7 +67,7 @@ def training_pictures(folders: list[Path]) -> Iterator["Floats"]:
 def recorded_kernels(folder: Path | None) -> list["Floats"]:
     """The kernels in a folder, in name order: two odd sides each, summing to 1. None gives none.
 
-    Those of a file's channels come one by one. A file that holds no kernel is named and passed over.
+    Those of a file come one by one. A file that holds no kernel is named and passed over.
     """
     if folder is None:
         return []

@@ -1,5 +1,7 @@
 """`read`: any supported file as a `Picture`."""
 
+import gzip
+import mmap
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import replace
@@ -70,6 +72,16 @@ def _is_linear(profile: bytes) -> bool:
         if profile[entry : entry + 4] in (b"gTRC", b"kTRC"):
             return profile.startswith(_IDENTITY_CURVES, int.from_bytes(profile[entry + 4 :][:4]))
     return False
+
+
+def holds_text(path: Path, text: str) -> bool:
+    """Whether the text stands anywhere in a file, as the stamp that `save` is given does."""
+    if not path.is_file() or not path.stat().st_size:
+        return False
+    with path.open("rb") as file, mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as contents:
+        if contents[:2] == b"\x1f\x8b":
+            return text.encode() in gzip.decompress(contents)
+        return contents.find(text.encode()) >= 0
 
 
 @contextmanager

@@ -36,7 +36,7 @@ def random_kernel(rng: np.random.Generator, recorded: Sequence[Floats] = ()) -> 
 
 
 def _varied(kernel: Floats, rng: np.random.Generator) -> Floats:
-    """Turned and scaled about its centroid, which becomes the centre, and at most `LONGEST` long."""
+    """Turned and scaled about its centroid, which becomes the centre; `LONGEST` at most."""
     kernel = np.maximum(kernel, 0)
     centroid = np.array(ndimage.center_of_mass(kernel))
     angle = rng.uniform(-0.25, 0.25)
