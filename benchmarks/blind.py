@@ -4,13 +4,22 @@ from functools import partial
 from itertools import islice
 
 import numpy as np
-from harness import Case, Runner, aligned_psnr, argument_parser, camera, known_blur, print_header
+from harness import (
+    Case,
+    Runner,
+    aligned_psnr,
+    argument_parser,
+    camera,
+    known_blur,
+    print_header,
+    rolling_shake,
+)
 
 import unblur
 from unblur.core.arrays import Floats
 from unblur.core.encoding import Encoding
 
-SUITES = ("levin", "bsd68", "camera", "sharp")
+SUITES = ("levin", "bsd68", "camera", "rolling", "sharp")
 
 
 def deblur(case: Case, encoding: Encoding = "linear") -> Floats:
@@ -35,6 +44,7 @@ def main() -> None:
             partial(deblur, encoding="srgb"),
             aligned,
         ),
+        "rolling": ("Rolling shake", rolling_shake(grey[:12]), deblur, aligned),
         "sharp": ("Sharp BSD68", (Case(picture, picture) for picture in grey), deblur),
     }
     print_header(*Runner.COLUMNS)

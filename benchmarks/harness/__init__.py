@@ -1,7 +1,7 @@
 """What the benchmark scripts share: their arguments, cases, scores and clock."""
 
 from harness.arguments import argument_parser
-from harness.cases import Case, camera, known_blur, noisy
+from harness.cases import Case, camera, known_blur, noisy, rolling_shake
 from harness.data import DataFolder
 from harness.runner import Measurement, Runner, print_header, print_row
 from harness.scores import aligned_psnr, psnr
@@ -19,4 +19,5 @@ __all__ = [
     "print_header",
     "print_row",
     "psnr",
+    "rolling_shake",
 ]

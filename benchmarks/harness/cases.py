@@ -12,6 +12,7 @@ from typing import NamedTuple
 
 import numpy as np
 from PIL import Image
+from scipy.ndimage import affine_transform
 from scipy.signal import fftconvolve
 
 from unblur.core.arrays import Floats, Mask, Shape
@@ -54,6 +55,27 @@ def camera(pictures: Iterable[Floats], kernels: Sequence[Floats]) -> Iterator[Ca
         jpeg = BytesIO()
         Image.fromarray(_levels(to_srgb(sensed))).save(jpeg, format="JPEG", quality=90)
         yield Case(np.asarray(Image.open(jpeg)) / 255, to_srgb(sharp.clip(0, 1)), kernel)
+
+
+def rolling_shake(pictures: Iterable[Floats]) -> Iterator[Case]:
+    """A camera that drifts along a curve while it rolls by 2.5 degrees; noise 2.55, 8 bits."""
+    times = np.linspace(-1, 1, 41)
+    for seed, picture in enumerate(pictures):
+        drift, bend = np.random.default_rng(seed).uniform(-5, 5, (2, 2))
+        shifts = np.outer(times, drift) + np.outer(times**2 - 1 / 3, bend)
+        blurred = swept(picture, np.radians(1.25 * times), shifts)[20:-20, 20:-20]
+        levels = _levels(blurred + 2.55 / 255 * _white(seed, blurred.shape))
+        yield Case(levels / 255, picture[20:-20, 20:-20])
+
+
+def swept(picture: Floats, angles: Floats, shifts: Floats) -> Floats:
+    """The mean of a grey picture's views, each turned about the middle and then shifted."""
+    middle = (np.array(picture.shape) - 1) / 2
+    total = np.zeros(picture.shape)
+    for cosine, sine, shift in zip(np.cos(angles), np.sin(angles), shifts, strict=True):
+        turn = np.array([[cosine, -sine], [sine, cosine]])
+        total += affine_transform(picture, turn, middle + shift - turn @ middle, order=1)
+    return total / len(angles)
 
 
 def _blur(picture: Floats, kernel: Floats) -> tuple[Floats, Floats]:

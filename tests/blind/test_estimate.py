@@ -117,7 +117,7 @@ def test_units_do_not_matter_and_runs_repeat():
 
 def test_size_bounds_the_kernel():
     observation = observe(spoil(CAMERA, HOOK)[90:230, 160:320])
-    assert 1 < max(estimate_blur(observation, size=8, force=True).kernel.shape) <= 7
+    assert 1 < max(estimate_blur(observation, size=8, kind="uniform").kernel.shape) <= 7
     assert "no room" in estimate_blur(observation, size=2).reason
     with pytest.raises(ValueError, match="at least 1"):
         estimate_blur(observation, size=0)
@@ -140,7 +140,7 @@ def test_a_sharp_picture_is_left_alone(picture):
 
 
 def test_force_skips_the_judgement():
-    found = estimate_blur(observe(ASTRONAUT[CROP]), force=True)
+    found = estimate_blur(observe(ASTRONAUT[CROP]), kind="uniform")
     assert found.reason is None
     assert found.kernel.size > 1
 
@@ -166,7 +166,7 @@ def test_only_the_true_kernel_meets_no_objection():
     [np.zeros((64, 64)), np.full((40, 90), 0.3), np.random.default_rng(0).random((99, 99))],
 )
 def test_a_constant_or_noise_has_no_blur_even_by_force(picture):
-    assert_left_alone(estimate_blur(observe(picture), force=True), verdict.FEATURELESS)
+    assert_left_alone(estimate_blur(observe(picture), kind="uniform"), verdict.FEATURELESS)
 
 
 @pytest.mark.parametrize("shape", [(1, 500), (8, 8), (31, 200)])
@@ -188,7 +188,8 @@ def test_odd_pictures_give_a_proper_kernel(height, width, seed, size):
         rng.random((height, width)) > 0.998,
         ndimage.gaussian_filter(rng.random((height, width)), 3),
     ][seed % 5]
-    kernel, reason = estimate_blur(observe(picture), size=size, force=seed % 2 == 0)
+    kind = "auto" if seed % 2 else "uniform"
+    kernel, reason, _ = estimate_blur(observe(picture), size=size, kind=kind)
     assert kernel.min() >= 0
     assert kernel.sum() == pytest.approx(1, abs=1e-5)
     assert reason is None or kernel.size == 1

@@ -5,7 +5,9 @@ from typing import NamedTuple
 
 from unblur.blind import pages, verdict
 from unblur.blind.defocus import better_disk
+from unblur.blind.poses import Shake
 from unblur.blind.pyramid import polish, search
+from unblur.blind.roll import find_shake
 from unblur.blind.scene import Scene
 from unblur.blind.sketches import cartoon
 from unblur.blind.streaks import common_streak
@@ -15,6 +17,7 @@ from unblur.core.observation import Observation
 from unblur.core.progress import Progress, portion, silent
 
 SMALLEST_PICTURE = 32
+_SMALLEST_ROLLED = 160
 
 _REACH = 90
 """From a kernel's centroid to its frame: a blur of 150 pixels is seldom evenly balanced."""
@@ -26,22 +29,24 @@ Finish = Callable[[Scene, Floats, int], Floats]
 class BlurEstimate(NamedTuple):
     """A kernel with odd sides that sums to 1, centred on the pixel nearest to its centroid.
 
-    Where the picture is best left alone, the kernel is 1 × 1 and `reason` says why.
+    Where the picture is best left alone, the kernel is 1 × 1 and `reason` says why. Where the
+    blur varies over the frame it is 1 × 1 too, and `shake` stands for it.
     """
 
     kernel: Floats
     reason: str | None = None
+    shake: Shake | None = None
 
 
 def estimate_blur(
     observation: Observation,
     *,
     size: int | None = None,
-    force: bool = False,
+    kind: str = "auto",
     finish: Finish | None = None,
     progress: Progress = silent,
 ) -> BlurEstimate:
-    """Find the one blur that spoiled a whole picture.
+    """Find the blur that spoiled a whole picture.
 
     Parameters
     ----------
@@ -50,8 +55,9 @@ def estimate_blur(
     size : int, optional
         The longest side that the kernel may have, of at most the picture's shorter side. By
         default the size is found, up to 150 pixels or two fifths of the shorter side.
-    force : bool
-        Give the best kernel even where removing it looks needless or harmful.
+    kind : {"auto", "uniform", "varying"}
+        "auto" chooses from the evidence. The others give the best blur of their kind, even where
+        removing it looks needless or harmful.
     finish : callable, optional
         The last rounds of interleaving; by default those with the network.
     progress : callable
@@ -77,7 +83,14 @@ def estimate_blur(
         return _left_alone(verdict.FEATURELESS)
     side = min(scene.shape)
     reach = (min(size, side) - 1) // 2 if size else min(_REACH, side // 5)
-    kernel, reason = _find(scene, reach, force, finish or polish, progress)
+    shake = None
+    if kind == "varying" or (kind == "auto" and side >= _SMALLEST_ROLLED):
+        shake = find_shake(scene, reach, kind == "varying", portion(progress, 0, 0.3))
+    if shake:
+        progress(1)
+        return BlurEstimate(NO_KERNEL.copy(), shake=shake)
+    force = kind == "uniform"
+    kernel, reason = _find(scene, reach, force, finish or polish, portion(progress, 0.3, 1))
     progress(1)
     if reason and (not force or kernel.size == 1):
         return _left_alone(reason)

@@ -21,14 +21,14 @@ def advantage(scene: Scene, kernel: Floats, rival: Floats) -> float:
 
 
 class Evidence:
-    """Compares kernels on one view, in blocks of about `block` pixels a side.
+    """Compares kernels on one view, in blocks of about `block` pixels a side, or tile by tile.
 
     `shares` holds each block's part of the view's edges, and sums to 1. `whole` marks the blocks
     without a clipped or missing pixel.
     """
 
-    def __init__(self, view: View, block: int) -> None:
-        self._view, self._block = view, block
+    def __init__(self, view: View, block: int | None = None) -> None:
+        self._view, self._block = view, block or max(view.light.shape[1:])
         steps = np.sqrt(squared(slopes(view.light))) * view.trusted
         steps[:, -1] = steps[:, :, -1] = 0
         sums = self._sums(steps)
@@ -41,7 +41,7 @@ class Evidence:
         An invertible filter undoes the kernel's phase and whitens the picture, which should leave
         sparse slopes. Their heavy-tailed density and the filter's determinant give the likelihood.
         Unlike a deconvolution's misfit, it does not favour the absence of blur. Each block takes
-        the ratio of noise to signal that suits it best.
+        the ratio of noise to signal that suits it best. There may be a kernel for each tile.
         """
         level = Level(self._view, kernel)
         frame = level.frame
@@ -55,9 +55,9 @@ class Evidence:
             variance = passed + ratio * frame.roughness
             energy = squared(slopes(frame.planes(turned * (1 / np.sqrt(variance)))))[level.inside]
             nearby = np.abs(ndimage.uniform_filter(energy, 3, axes=(1, 2)))
-            floor = 0.01 * np.mean(frame.roughness / variance)
+            floor = 0.01 * np.mean(frame.roughness / variance, (-2, -1), keepdims=True)
             sparse = self._sums(np.log(energy + nearby + floor) * known) / counts
-            costs.append(sparse + np.log(variance).mean())
+            costs.append(sparse + np.log(variance).mean((-2, -1), keepdims=True))
         return 0.5 * np.min(costs, 0)
 
     def mean(self, blocks: Floats) -> float:

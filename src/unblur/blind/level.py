@@ -15,11 +15,13 @@ class Level:
     from each prediction, so they never count as evidence. `observed` holds the slopes, and `known`
     is 1 where they were measured. `contrast` is large among strong edges and small among weak
     ones; thresholds follow it, so that a few lamps cannot outvote the rest of the picture.
+
+    `kernel` is one for all tiles, or a stack of one for each.
     """
 
     def __init__(self, view: View, kernel: Floats) -> None:
         shape = view.light.shape[1:]
-        self.frame = frame = Frame(np.add(shape, kernel.shape) + 3)
+        self.frame = frame = Frame(np.add(shape, kernel.shape[-2:]) + 3)
         before = np.subtract(frame.shape, shape) // 2
         self.margins = margins = [(0, 0), *zip(before, frame.shape - before - shape, strict=True)]
         self.inside = (slice(None), *map(slice, before, before + shape))
@@ -37,7 +39,7 @@ class Level:
 
         nearby = energy = squared(self.observed) * self.known
         for _ in range(2):
-            side = int(0.17 * min(shape) + max(kernel.shape)) | 1
+            side = int(0.17 * min(shape) + max(kernel.shape[-2:])) | 1
             nearby = ndimage.uniform_filter(nearby, side, axes=(1, 2))
         contrast = (np.abs(nearby) + 0.55) ** 0.6
         self.contrast = contrast * (float(np.sum(energy / contrast) / count) + 1e-6)

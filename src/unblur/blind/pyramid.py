@@ -20,22 +20,31 @@ _LARGEST_POLISHED = 41
 _TILE, _TILES = 256, 4
 
 
-def search(scene: Scene, reach: int, image_step: ImageStep, progress: Progress = silent) -> Floats:
-    """The kernel, within `reach` pixels of its centre, that best explains the scene's edges."""
+def scales(scene: Scene, reach: int) -> list[float]:
+    """From the coarsest, at which a blur of this `reach` is a few pixels, to 1."""
     coarsest = min(max(_COARSEST_SIDE / min(scene.shape), _COARSEST_KERNEL / (2 * reach)), 1)
     count = round(math.log(coarsest) / math.log(_RATIO)) + 1
+    return np.geomspace(1, coarsest, count)[::-1].tolist()
+
+
+def rounds_at(pixels: int) -> int:
+    return _ROUNDS if pixels > 20_000 else _COARSE_ROUNDS
+
+
+def search(scene: Scene, reach: int, image_step: ImageStep, progress: Progress = silent) -> Floats:
+    """The kernel, within `reach` pixels of its centre, that best explains the scene's edges."""
+    pyramid = scales(scene, reach)
     kernel, previous = NO_KERNEL, 1.0
-    for index, scale in enumerate(np.geomspace(1, coarsest, count)[::-1].tolist()):
+    for index, scale in enumerate(pyramid):
         start = enlarge(kernel, scale / previous if index else 1, math.ceil(scale * reach))
-        level = Level(_telling_view(scene, scale, start), start)
-        rounds = _ROUNDS if level.filled.size > 20_000 else _COARSE_ROUNDS
-        found = interleave(level, start, image_step, rounds)
+        level = Level(telling_view(scene, scale, start), start)
+        found = interleave(level, start, image_step, rounds_at(level.filled.size))
         # Fine scales only add detail to a large kernel. If they change it, they hold nothing but
         # noise and the marks of compression.
         if scale > 0.6 and max(start.shape) > 34 and likeness(start, found) < 0.82:
             return trim(enlarge(kernel, 1 / previous, reach), reach)
         kernel, previous = found, scale
-        progress(((index + 1) / count) ** 3)
+        progress(((index + 1) / len(pyramid)) ** 3)
     return trim(kernel, reach)
 
 
@@ -44,12 +53,12 @@ def polish(scene: Scene, kernel: Floats, reach: int) -> Floats:
     if max(kernel.shape) > _LARGEST_POLISHED:
         return kernel
     kernel = np.pad(kernel, 2)
-    level = Level(_telling_view(scene, 1, kernel), kernel)
+    level = Level(telling_view(scene, 1, kernel), kernel)
     polished = interleave(level, kernel, restored, _POLISHING_ROUNDS)
     return trim(polished if likeness(kernel, polished) > 0.9 else kernel, reach)
 
 
-def _telling_view(scene: Scene, scale: float, kernel: Floats) -> View:
+def telling_view(scene: Scene, scale: float, kernel: Floats) -> View:
     """A fixed amount of the scene: fewer and larger tiles for a larger blur."""
     side = max(_TILE, 4 * max(kernel.shape))
     return scene.sample(scale, side, max(_TILES * _TILE**2, side**2))

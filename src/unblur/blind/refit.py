@@ -3,12 +3,15 @@
 The constants were fitted on training photographs under synthetic blurs.
 """
 
+from collections.abc import Callable
+from typing import NamedTuple
+
 import numpy as np
 from scipy import ndimage
 
 from unblur.blind.level import Level
 from unblur.blind.sketches import ImageStep, Sketch
-from unblur.blind.spectra import Frame, power, slopes, squared
+from unblur.blind.spectra import Frame, Spectrum, power, slopes, squared
 from unblur.blind.support import prune, typical_tap
 from unblur.core.arrays import Floats
 
@@ -16,38 +19,70 @@ _STRIDE = 1.3
 _PROJECTIONS = 24
 
 
-def interleave(level: Level, kernel: Floats, image_step: ImageStep, rounds: int) -> Floats:
-    """Sketch the sharp picture and refit the kernel to it, `rounds` times."""
+KernelStep = Callable[[Level, Floats, Sketch], Floats]
+
+
+def interleave(
+    level: Level,
+    kernel: Floats,
+    image_step: ImageStep,
+    rounds: int,
+    kernel_step: KernelStep | None = None,
+) -> Floats:
+    """Sketch the sharp picture and refit the kernel to it, `rounds` times; by default to edges."""
     for _ in range(rounds):
         sketch = image_step(level, kernel)
         level.refill(sketch.predicted)
-        kernel = _refit(level, kernel, sketch)
+        kernel = (kernel_step or _refit)(level, kernel, sketch)
     return kernel
 
 
-def _refit(level: Level, kernel: Floats, sketch: Sketch) -> Floats:
-    """The non-negative kernel that best turns the sketch's salient edges into the observed ones."""
+class Fit(NamedTuple):
+    """The normal equations for a change of the kernel, as spectra on the level's frame.
+
+    There is one of each for every tile: `wish` is the right side and `energy` the matrix.
+    """
+
+    wish: Spectrum
+    energy: Floats
+
+
+def fit_edges(
+    level: Level, kernel: Floats, sketch: Sketch, heard: Floats | float = 1
+) -> Fit | None:
+    """How the sketch's salient edges, where `heard`, would turn into the observed ones."""
     frame = level.frame
     steps = slopes(sketch.sharp)
     chosen = (squared(steps) > sketch.threshold) * level.known
     if not chosen.any():
-        return kernel
+        return None
     salient = steps * chosen
     unexplained = level.observed - slopes(sketch.predicted)
-    weight = _reliability(level, squared(unexplained), chosen, max(kernel.shape))
+    weight = heard * _reliability(level, squared(unexplained), chosen, max(kernel.shape[-2:]))
     # Most of what the weak slopes explain is put back: they would only hold the old kernel still.
     weak = frame.planes(frame.transfer(kernel) * frame.spectrum(steps - salient))
     misfit = (unexplained + 0.74 * weak) * weight
-    correlation = (frame.spectrum(salient).conj() * frame.spectrum(misfit)).sum((0, 1))
-    energy = power(frame.spectrum(salient * np.sqrt(weight))).sum((0, 1))
-    overlap = frame.window(energy, [2 * side - 1 for side in kernel.shape])
+    wish = _STRIDE * (frame.spectrum(salient).conj() * frame.spectrum(misfit)).sum(0)
+    return Fit(wish, power(frame.spectrum(salient * np.sqrt(weight))).sum(0))
+
+
+def _refit(level: Level, kernel: Floats, sketch: Sketch) -> Floats:
+    """The non-negative kernel that best turns the sketch's salient edges into the observed ones."""
+    if (fit := fit_edges(level, kernel, sketch)) is None:
+        return kernel
+    overlap = level.frame.window(fit.energy.sum(0), [2 * side - 1 for side in kernel.shape])
     evidence = overlap.max() + 1e-6
-    tap = typical_tap(kernel)
-    sparsity = 0.055 * tap / (1 + 5 * kernel / tap)
-    pull = _STRIDE / evidence * frame.window(correlation, kernel.shape) - sparsity
-    fitted = nearest_non_negative(kernel, pull, overlap / evidence, _penalty(kernel, level.noise))
+    pull = level.frame.window(fit.wish.sum(0), kernel.shape) / evidence - sparsity(kernel)
+    price = penalty(Frame(overlap.shape), kernel, level.noise)
+    fitted = nearest_non_negative(kernel, pull, overlap / evidence, price)
     # Coarse scales prune hard, since a stray tap there would grow into a false branch.
     return prune(fitted, 0.043 if level.scale == 1 else 0.15) if fitted.any() else kernel
+
+
+def sparsity(kernel: Floats) -> Floats:
+    """The pull of each tap towards zero, which is strongest on the small ones."""
+    tap = typical_tap(kernel)
+    return 0.055 * tap / (1 + 5 * kernel / tap)
 
 
 def _reliability(level: Level, misfit: Floats, chosen: Floats, side: int) -> Floats:
@@ -58,16 +93,17 @@ def _reliability(level: Level, misfit: Floats, chosen: Floats, side: int) -> Flo
     return level.known / (level.contrast * (1 + 1.35 / typical * local))
 
 
-def _penalty(kernel: Floats, noise: float) -> Floats:
+def penalty(frame: Frame, kernel: Floats, noise: float) -> Floats:
     """The price of each frequency in the kernel: a ridge, smoothness, and the sketch's doubt.
 
     Where the kernel passes little, the sketch is a guess. Its variance there belongs in the normal
     equations, as in expectation-maximisation; without it the kernel fits noise and breaks up.
     """
-    frame = Frame([2 * side - 1 for side in kernel.shape])
     damping = 0.1 * (0.1 + noise) * frame.roughness
     doubt = damping / (power(frame.spectrum(kernel)) + damping)
-    smoothness = 0.023 * max(0.01 / float(np.sum(kernel**2)), 1) ** 0.5 + 0.011 * noise
+    smoothness = (
+        0.023 * max(0.01 / float(np.sum(kernel**2) / kernel.sum()), 1) ** 0.5 + 0.011 * noise
+    )
     return 0.067 + smoothness * frame.roughness + 0.2 * doubt
 
 
@@ -89,8 +125,15 @@ def nearest_non_negative(
     rate = 1 / np.abs(fit + penalty).max()
     target = rate * (pull + frame.planes(fit * frame.spectrum(kernel))[taps])
     remaining = 1 - rate * (fit + penalty)
-    current = ahead = kernel
+    return accelerated(
+        lambda ahead: target + frame.planes(remaining * frame.spectrum(ahead))[taps], kernel, steps
+    )
+
+
+def accelerated(descend: Callable[[Floats], Floats], start: Floats, steps: int) -> Floats:
+    """Nesterov's method over non-negative values; `descend` takes one plain gradient step."""
+    current = ahead = start
     for step in range(steps):
-        moved = np.maximum(target + frame.planes(remaining * frame.spectrum(ahead))[taps], 0)
+        moved = np.maximum(descend(ahead), 0)
         current, ahead = moved, moved + step / (step + 3) * (moved - current)
     return current

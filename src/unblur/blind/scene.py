@@ -37,41 +37,54 @@ class Scene:
         self._doubted = Image.fromarray(doubted.view(np.uint8) * np.uint8(255))
         self._edges = _edge_tensor(self.whole(min(1.0, _SURVEY_SIDE / math.sqrt(light.size))))
 
-    def _shape_at(self, scale: float) -> Shape:
+    def shape_at(self, scale: float) -> Shape:
         return tuple(max(round(side * scale), 1) for side in self.shape)
 
     def whole(self, scale: float) -> View:
-        return self._view(scale, self._shape_at(scale), [(0, 0)])
+        return self.tiles(scale, self.shape_at(scale), [(0, 0)])
 
     def sample(self, scale: float, side: int, pixels: int) -> View:
         """The whole reduced scene if it has about `pixels`, else its richest tiles of `side`."""
-        shape = self._shape_at(scale)
+        shape = self.shape_at(scale)
         if math.prod(shape) <= 1.3 * pixels:
             return self.whole(scale)
         tile = tuple(min(side, length) for length in shape)
         count = max(round(pixels / math.prod(tile)), 1)
-        return self._view(scale, tile, self._richest(scale, tile, count))
+        return self.tiles(scale, tile, self._richest(scale, tile, count))
 
     def _richest(self, scale: float, tile: Shape, count: int) -> list[tuple[int, int]]:
         """The corners of `count` tiles with the most edges in all directions."""
-        shape = self._shape_at(scale)
+        shape = self.shape_at(scale)
         zoom = np.divide(self._edges.shape[1:], shape)
         window = np.maximum(np.rint(zoom * tile), 1).astype(int)
         edges = self._edges.copy()
         corners = []
         for _ in range(count):
-            across, down, mixed = (_window_sums(plane, window) for plane in edges)
-            # The square root of the determinant is small where all edges run one way.
-            worth = np.sqrt(np.maximum(across * down - mixed**2, 0))
+            worth = _worth(edges, window)
             top, left = np.unravel_index(worth.argmax(), worth.shape)
             edges[:, top : top + window[0], left : left + window[1]] = 0
             corner = np.minimum(np.rint((top, left) / zoom), np.subtract(shape, tile))
             corners.append((int(corner[0]), int(corner[1])))
         return corners
 
-    def _view(self, scale: float, tile: Shape, corners: list[tuple[int, int]]) -> View:
+    def spread(self, scale: float, patch: Shape, cells: Shape) -> np.ndarray:
+        """The corners of the richest patch in each cell of an even grid over the reduced scene."""
+        shape = self.shape_at(scale)
+        zoom = np.divide(self._edges.shape[1:], shape)
+        worth = _worth(self._edges, np.maximum(np.floor(zoom * patch), 1).astype(int))
+        corners = []
+        for cell in np.ndindex(*cells):
+            first = np.multiply(cell, shape) // cells
+            last = np.maximum(np.add(cell, 1) * shape // cells - patch, first)
+            start = np.minimum(first * zoom, np.subtract(worth.shape, 1)).astype(int)
+            choices = worth[*map(slice, start, (last * zoom).astype(int) + 1)]
+            best = (start + np.unravel_index(choices.argmax(), choices.shape)) / zoom
+            corners.append(np.rint(best).clip(first, last))
+        return np.array(corners, int)
+
+    def tiles(self, scale: float, tile: Shape, corners: list[tuple[int, int]]) -> View:
         """Tiles of the scene reduced by `scale`, with their corners in reduced pixels."""
-        step = np.divide(self.shape, self._shape_at(scale))
+        step = np.divide(self.shape, self.shape_at(scale))
         light, doubted = [], []
         for corner in corners:
             top, left = step * corner
@@ -129,6 +142,12 @@ def _edge_tensor(view: View) -> Floats:
     down, across = (ndimage.sobel(view.light[0], axis) for axis in (0, 1))
     weight = ndimage.minimum_filter(view.trusted[0], 5) / (np.hypot(down, across) + 1e-12)
     return np.stack([across * across, down * down, across * down]) * weight
+
+
+def _worth(edges: Floats, window: np.ndarray) -> Floats:
+    """For a window at each corner, a measure of its edges that is small if all run one way."""
+    across, down, mixed = (_window_sums(plane, window) for plane in edges)
+    return np.sqrt(np.maximum(across * down - mixed**2, 0))
 
 
 def _window_sums(plane: Floats, window: np.ndarray) -> Floats:

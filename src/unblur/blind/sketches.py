@@ -50,7 +50,7 @@ def cartoon(level: Level, kernel: Floats, ground: Ground | None = None) -> Sketc
     their letters end up in the kernel.
     """
     frame = level.frame
-    spread = float(np.sum(kernel**2))
+    spread = float(np.sum(kernel**2) / kernel.sum())
     # A large blur leaves little of the fine detail, so the deconvolution must start out bolder.
     largeness = max(0.03 / spread, 1)
     cheapness = 4 if ground else 1

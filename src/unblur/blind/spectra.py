@@ -29,14 +29,14 @@ class Frame:
         return scipy.fft.irfft2(spectrum, self.shape)
 
     def transfer(self, kernel: Floats) -> Spectrum:
-        """The spectrum of a kernel whose centre is moved to the origin."""
-        plane = np.zeros(self.shape, np.float32)
-        plane[_around_origin(kernel.shape)] = kernel
+        """The spectrum of a kernel, or of each of a stack, with its centre moved to the origin."""
+        plane = np.zeros((*kernel.shape[:-2], *self.shape), np.float32)
+        plane[..., *_around_origin(kernel.shape[-2:])] = kernel
         return self.spectrum(plane)
 
     def window(self, spectrum: Spectrum, shape: Sequence[int]) -> Floats:
         """The inverse of `transfer`: the values of `shape` around the origin."""
-        return self.planes(spectrum)[_around_origin(shape)]
+        return self.planes(spectrum)[..., *_around_origin(shape)]
 
 
 def _around_origin(shape: Sequence[int]) -> tuple[NDArray[np.intp], ...]:

@@ -11,7 +11,6 @@ from unblur.core.arrays import Floats
 NO_KERNEL = np.ones((1, 1), np.float32)
 
 _SPECK = 0.04
-_NEIGHBOURS = np.ones((3, 3))
 
 
 def typical_tap(kernel: Floats) -> float:
@@ -48,7 +47,7 @@ def prune(kernel: Floats, faint: float) -> Floats:
 
 
 def _pieces(kernel: Floats, chosen: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    labels, _ = ndimage.label(chosen, _NEIGHBOURS)
+    labels, _ = ndimage.label(chosen, np.ones((3,) * kernel.ndim))
     return labels, np.bincount(labels.ravel(), (kernel * chosen).ravel())
 
 
@@ -56,30 +55,30 @@ def enlarge(kernel: Floats, zoom: float, limit: int) -> Floats:
     """The kernel magnified about its centroid, in a frame with room for it to grow.
 
     This is how the size is found: the frame follows the taps that matter, plus a margin. It
-    reaches at most `limit` pixels from its centre.
+    reaches at most `limit` pixels from its centre. The kernel may have any number of axes.
     """
     strong = kernel >= 0.1 * typical_tap(kernel)
     margin = 1.2 if kernel.size > 1 else 3
-    shares = []
-    for axis, centre in enumerate(ndimage.center_of_mass(kernel)):
-        used = np.flatnonzero(strong.any(1 - axis))
-        extent = max(centre - used[0], used[-1] - centre)
+    enlarged = kernel
+    for centre, used in zip(ndimage.center_of_mass(kernel), np.nonzero(strong), strict=True):
+        extent = max(centre - used.min(), used.max() - centre)
         reach = min(math.ceil(1.1 * zoom * extent + margin), limit)
         places = centre + np.arange(-reach, reach + 1) / zoom
-        shares.append(_tents(places, np.arange(kernel.shape[axis])))
-    enlarged = shares[0] @ kernel @ shares[1].T
+        # Each product takes the first axis and puts it last.
+        enlarged = np.tensordot(enlarged, _tents(np.arange(len(enlarged)), places), (0, 0))
     if not enlarged.any():
-        return enlarge(NO_KERNEL, 1, limit)
+        return enlarge(np.ones((1,) * kernel.ndim), 1, limit)
     return (enlarged / enlarged.sum()).astype(np.float32)
 
 
 def reduce(kernel: Floats, scale: float) -> Floats:
-    """The kernel as it acts in a picture reduced by `scale`."""
+    """The kernel, or each of a stack, as it acts in a picture magnified by `scale`."""
     shares = []
-    for side in kernel.shape:
+    for side in kernel.shape[-2:]:
         places = scale * (np.arange(side) - side // 2)
-        reach = np.ceil(places[-1])
-        shares.append(_tents(np.arange(-reach, reach + 1), places))
+        reach, width = np.ceil(places[-1] + max(scale - 1, 0)), max(scale, 1)
+        tents = _tents(np.arange(-reach, reach + 1) / width, places / width)
+        shares.append(tents / tents.sum(0))
     return (shares[0] @ kernel @ shares[1].T).astype(np.float32)
 
 

@@ -39,8 +39,12 @@ def objection(scene: Scene, kernel: Floats) -> str | None:
         return UNEXPLAINED
     # The whole frame is heard if the blur stays plain to see when the picture is reduced to fit.
     scale = min(max(3 / widths(kernel)[1], math.sqrt(_PIXELS / 4 / math.prod(scene.shape))), 1)
-    view, kernel = scene.sample(scale, 256, _PIXELS), reduce(kernel, scale)
-    evidence = Evidence(view, max(32, *kernel.shape))
+    return harm(scene.sample(scale, 256, _PIXELS), reduce(kernel, scale))
+
+
+def harm(view: View, kernel: Floats) -> str | None:
+    """The damage that removing a kernel, or one for each tile, would do to a view; if any."""
+    evidence = Evidence(view, max(32, *kernel.shape[-2:]))
     surprise = evidence.surprise(kernel)
     gains = evidence.surprise(NO_KERNEL) - surprise
     helped = evidence.mean(np.maximum(gains, 0))
@@ -73,7 +77,7 @@ def _rings(view: View, kernel: Floats) -> bool:
         return float(np.linalg.norm(below * where) / (change + 1e-9))
 
     # Around clipped lights this deconvolution rings whatever the kernel, so more is allowed there.
-    clear = ndimage.minimum_filter(view.trusted, 2 * max(kernel.shape), axes=(1, 2))
+    clear = ndimage.minimum_filter(view.trusted, 2 * max(kernel.shape[-2:]), axes=(1, 2))
     calm = known * clear if clear.mean() > 0.5 else known
     crisper = _evenness(sharp, calm) < 0.91 * _evenness(blurred, calm)
     return depth(calm) > (0.2 if crisper else 0.11) or depth(known) > 0.5
@@ -87,5 +91,5 @@ def _evenness(tiles: Floats, known: Floats) -> float:
 
 
 def _phaseless(kernel: Floats) -> Floats:
-    padded = np.pad(kernel, [(side // 2,) * 2 for side in kernel.shape])
-    return fft.fftshift(fft.irfft2(np.abs(fft.rfft2(padded)), padded.shape))
+    padded = [side + 2 * (side // 2) for side in kernel.shape[-2:]]
+    return fft.fftshift(fft.irfft2(np.abs(fft.rfft2(kernel, padded)), padded), (-2, -1))

@@ -12,6 +12,7 @@ import scipy.fft
 from array_api_compat import array_namespace, device, is_numpy_array
 
 from unblur.cascade.traits import correlation_of, doubt_of
+from unblur.core.arrays import Shape
 
 Array = Any
 
@@ -75,14 +76,17 @@ def _positive(values: Array) -> Array:
 class DataStep:
     """Compares estimates with one problem's data and proposes corrections."""
 
-    def __init__(self, problem: Problem, refills: int = 1) -> None:
-        """More `refills` settle the unmeasured pixels better, at the price of time."""
+    def __init__(self, problem: Problem, refills: int = 1, frame: Shape | None = None) -> None:
+        """More `refills` settle the unmeasured pixels better, at the price of time.
+
+        `frame` is that of the transfers, if it is not the picture's.
+        """
         self.problem, self._refills = problem, refills
         self._lower, self._upper = problem.lower, problem.upper
         self._xp = xp = array_namespace(problem.filled)
         # SciPy's transforms are the faster ones on single-precision NumPy arrays.
         self._fft = scipy.fft if is_numpy_array(problem.filled) else xp.fft
-        height, width = problem.filled.shape[-2:]
+        height, width = frame or problem.filled.shape[-2:]
         rows = 2 - 2 * np.cos(2 * np.pi * np.fft.fftfreq(height)).astype(np.float32)
         columns = 2 - 2 * np.cos(2 * np.pi * np.fft.rfftfreq(width)).astype(np.float32)
         self._roughness = self._constant(rows[:, None] + columns)
@@ -124,7 +128,7 @@ class DataStep:
     def smooth(self, planes: Array, half_variance: float) -> Array:
         """A Gaussian blur."""
         gain = self._xp.exp(-half_variance * self._roughness)
-        return self._invert(self._fft.rfft2(planes) * gain)
+        return self._alike(self._analyse(planes), gain)
 
     def coverage(self) -> Array:
         """The share of each pixel's light that fell on measured pixels; one channel."""
@@ -148,12 +152,12 @@ class DataStep:
         blurred = self.blur(light)
         refills = [step * self._roughness for step in _FIRST_REFILLS] if first else [wary[:, :1]]
         target = self._refill(blurred, refills)
-        residual = self._fft.rfft2(self.to_opponent(target - blurred))
+        residual = self._analyse(self.to_opponent(target - blurred))
         exact = self._wiener(residual, bold)
         if bend is not None:
             exact = self.to_opponent(stabilise(light + self.from_opponent(exact), bend) - estimate)
             gap = stabilise(target, bend) - stabilise(blurred, bend)
-            residual = self._fft.rfft2(self.to_opponent(gap))
+            residual = self._analyse(self.to_opponent(gap))
         return exact, self._wiener(residual, wary)
 
     def to_opponent(self, planes: Array) -> Array:
@@ -192,16 +196,23 @@ class DataStep:
         rate = 0.0
         for done in range(_HIGHLIGHT_ROUNDS):
             expected = ground + _positive(self.blur(lamps))
-            misfit = self._fft.rfft2(expected.clip(lower, upper) / expected - 1)
+            misfit = self._analyse(expected.clip(lower, upper) / expected - 1)
             if done in _GROUND_ROUNDS:
-                ground = ground * (1 + self._invert(misfit * soft)).clip(0.5, 2)
+                ground = ground * (1 + self._alike(misfit, soft)).clip(0.5, 2)
             pull = 2 * allowed * self._synthesise(misfit, self._adjoint)
             rate = (done / (done + 2.5) * rate + pull).clip(-0.5, 1)
             lamps = lamps * (1 + rate)
         return ground, lamps
 
     def _filter(self, planes: Array, gains: Array) -> Array:
-        return self._synthesise(self._fft.rfft2(planes), gains)
+        return self._synthesise(self._analyse(planes), gains)
+
+    def _analyse(self, planes: Array) -> Array:
+        return self._fft.rfft2(planes)
+
+    def _alike(self, spectrum: Array, gain: Array) -> Array:
+        """Like `_synthesise`, with one gain for all kernels."""
+        return self._invert(spectrum * gain)
 
     def _synthesise(self, spectrum: Array, gains: Array) -> Array:
         return self._invert(spectrum * gains[0])

@@ -21,6 +21,7 @@ from unblur.cascade.data_step import (
     white,
 )
 from unblur.cascade.model import Model, load
+from unblur.cascade.patchwise import Patches, PatchStep, changes_slowly
 from unblur.cascade.sky import Sky
 from unblur.cascade.traits import describe
 from unblur.cascade.varying import VaryingStep
@@ -262,6 +263,13 @@ def _pose(
             return np.pad(planes, margins, constant_values=beyond)[None]
         return np.pad(planes, margins, "symmetric")[None]
 
+    step: Callable[[Problem], DataStep] = partial(DataStep, refills=_REFILLS)
+    if blur.weights is not None and changes_slowly(blur.kernels, blur.weights):
+        patches = Patches.around(blur.weights, margins[1:], max(blur.kernels.shape[1:]))
+        step, frame = partial(PatchStep, patches=patches), list(patches.shape)
+    elif blur.weights is not None:
+        shares = np.pad(blur.weights.astype(np.float32), margins, "edge")[:, None, None]
+        step = partial(VaryingStep, shares=shares)
     filled = np.pad(stabilise(light, response.bend), margins, "edge" if blurred else "symmetric")
     problem = Problem(
         filled[None],
@@ -272,10 +280,7 @@ def _pose(
         blurred and (response.srgb or noise.blown),
         traits[None],
     )
-    if blur.weights is None:
-        return partial(DataStep, refills=_REFILLS), problem, inside
-    shares = np.pad(blur.weights.astype(np.float32), margins, "edge")[:, None, None]
-    return partial(VaryingStep, shares=shares), problem, inside
+    return step, problem, inside
 
 
 def _without_halos(step: DataStep, light: Floats, std: float, side: int) -> Floats:

@@ -14,7 +14,7 @@ from unblur.tasks.methods import Method
 from unblur.tasks.source import Source, Window, is_blank
 from unblur.tasks.survey import Band, find_band, take_sample
 from unblur.tasks.tiles import GRID
-from unblur.tasks.varying import ChannelBlur
+from unblur.tasks.varying import ChannelBlur, VaryingBlur
 
 BLURS = ("auto", "uniform", "varying")
 
@@ -37,10 +37,12 @@ def find_blur(
     check_choice("blur", blur, BLURS)
     if size is not None:
         check_count("kernel_size", size, 1)
-    observation, _ = blind_view(source, encoding)
+    observation, window = blind_view(source, encoding)
     finish = method.kernel_finish() if method else None
-    force = blur != "auto"
-    found = estimate_blur(observation, size=size, force=force, finish=finish, progress=progress)
+    found = estimate_blur(observation, size=size, kind=blur, finish=finish, progress=progress)
+    if found.shake:
+        corner = window.rows.start, window.columns.start
+        return VaryingBlur.from_grid(found.shake.grid(source.frame, corner)), None
     return found.kernel, found.reason
 
 

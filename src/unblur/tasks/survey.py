@@ -13,12 +13,12 @@ from unblur.core.checks import as_numbers, check_choice, check_number
 from unblur.core.encoding import Encoding
 from unblur.core.missing import fill_missing
 from unblur.core.noise import Noise
-from unblur.core.observation import Observation
+from unblur.core.observation import NO_BLUR, Observation
 from unblur.core.units import Units, find_units
 from unblur.tasks.methods import Method
 from unblur.tasks.source import Source, Window, is_blank
 from unblur.tasks.tiles import GRID
-from unblur.tasks.varying import ChannelBlur, blur_over
+from unblur.tasks.varying import ChannelBlur, VaryingBlur, blur_over
 
 _WHOLE = 2_000_000  # pixels that are surveyed in one piece
 _PATCH, _PATCHES = 384, 12  # the sample of a larger picture
@@ -168,8 +168,10 @@ def survey(
         if is_blank(sample.values[0]):
             band = replace(band, noise=Noise(std or 0.0))
         elif measure or std is not None:
+            # Only a uniform kernel is checked against the picture; the others' maps are large.
+            plain = [NO_BLUR.kernels[0] if isinstance(b, VaryingBlur) else b for b in blurs]
             patches = [
-                band.observe(values, window, blurs, source.frame)
+                band.observe(values, window, plain, source.frame)
                 for window, values in zip(*sample, strict=True)
             ]
             band = replace(band, noise=method.measure_noise(patches, std))

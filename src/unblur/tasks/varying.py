@@ -90,9 +90,11 @@ def blur_over(blur: ChannelBlur, frame: tuple[int, int], rows: slice, columns: s
     kernels = trimmed(blur.kernels[used]).astype(np.float32)
     if len(kernels) == 1:
         return Blur(kernels)
-    return Blur(
-        kernels, _interpolated(_interpolated(nearby[used], across - left, 2), down - top, 1)
-    )
+    maps = _interpolated(nearby[used], across - left, 2)
+    weights = np.empty((len(maps), len(down), len(across)), np.float32)
+    for plane, coarse in zip(weights, maps, strict=True):
+        plane[:] = _interpolated(coarse[None], down - top, 1)
+    return Blur(kernels, weights)
 
 
 def _positions(span: slice, pixels: int, cells: int) -> Floats:

@@ -1,0 +1,134 @@
+"""The search for a shake with roll: each patch of the scene has its own kernel, from one path.
+
+The constants were fitted on training photographs under synthetic shakes.
+"""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from unblur.blind import refit, verdict
+from unblur.blind.evidence import Evidence
+from unblur.blind.level import Level
+from unblur.blind.poses import Projection, Shake, arm, cells_over
+from unblur.blind.pyramid import rounds_at, scales
+from unblur.blind.scene import Scene, View
+from unblur.blind.sketches import Sketch, cartoon
+from unblur.blind.support import enlarge, prune, typical_tap, widths
+from unblur.core.arrays import Floats
+from unblur.core.progress import Progress, silent
+
+_PATCHES = 80
+_SMALLEST_PATCH = 48
+_PROJECTIONS = 60
+# Past these sizes of the poses, finer scales cost much and add little.
+_LONGEST, _MOST_ROLLS = 45, 25
+# The least lead in nats a pixel, and the most likeness between kernels, that show a roll.
+_HINT, _PROOF = (0.03, 0.975), (0.025, 0.925)
+
+
+class Patches(NamedTuple):
+    """A `view` of tiles all over the scene. Only their middles, at `places`, are `heard`."""
+
+    view: View
+    places: Floats
+    heard: Floats
+
+    @classmethod
+    def of(cls, scene: Scene, scale: float, side: int) -> "Patches":
+        """For kernels of about `side`."""
+        shape = scene.shape_at(scale)
+        cells = cells_over(shape, _PATCHES * min(min(shape) / 300, 1))
+        patch = np.minimum(np.floor_divide(shape, cells), max(_SMALLEST_PATCH, 3 * side // 2))
+        corners = scene.spread(scale, tuple(patch), cells)
+        margin = max(3 * side // 10, 4)
+        tile = np.minimum(patch + 2 * margin, shape)
+        starts = (corners - margin).clip(0, shape - tile)
+        heard = np.zeros((len(corners), *tile), np.float32)
+        for plane, (top, left) in zip(heard, corners - starts, strict=True):
+            plane[top : top + patch[0], left : left + patch[1]] = 1
+        places = (corners + (patch - shape) / 2) / arm(shape)
+        return cls(scene.tiles(scale, tuple(tile), starts.tolist()), places, heard)
+
+
+def find_shake(scene: Scene, reach: int, force: bool, progress: Progress = silent) -> Shake | None:
+    """The scene's shake if it shows a roll and removing it would do good; with `force`, always."""
+    poses, previous = np.ones((1, 1, 1), np.float32), 1.0
+    pyramid = scales(scene, reach)
+    for index, scale in enumerate(pyramid):
+        start = enlarge(poses, scale / previous if index else 1, math.ceil(scale * reach))
+        if max(start.shape) > _LONGEST or len(start) > _MOST_ROLLS:
+            break
+        patches = Patches.of(scene, scale, max(start.shape[1:]) + len(start) // 2)
+        poses, previous = _interleave(patches, start), scale
+        progress(((index + 1) / len(pyramid)) ** 3)
+        # Most pictures show no roll, so that is asked as soon as the blur is plain to see.
+        plain = scale > 0.45 or widths(poses.sum(0))[1] > 2.5
+        if plain and scale < 1 and not force and not _rolls(patches, poses, *_HINT):
+            return None
+    if not force:
+        kernels = Projection(poses.shape, patches.places).kernels(poses)
+        if not _rolls(patches, poses, *_PROOF) or verdict.harm(patches.view, kernels):
+            return None
+    return Shake(poses, previous, scene.shape)
+
+
+def _interleave(patches: Patches, poses: Floats) -> Floats:
+    projection = Projection(poses.shape, patches.places)
+    kernels = projection.kernels(poses)
+    level = Level(patches.view, kernels)
+    heard = np.pad(patches.heard, level.margins)
+
+    def fit(level: Level, kernels: Floats, sketch: Sketch) -> Floats:
+        nonlocal poses
+        if edges := refit.fit_edges(level, kernels, sketch, heard):
+            poses = _refit(level, projection, poses, kernels, edges)
+        return projection.kernels(poses)
+
+    refit.interleave(level, kernels, cartoon, rounds_at(int(patches.heard.sum())), fit)
+    return poses
+
+
+def _refit(
+    level: Level, projection: Projection, poses: Floats, kernels: Floats, fit: refit.Fit
+) -> Floats:
+    """The non-negative poses whose kernels best meet the normal equations of every patch."""
+    frame = projection.frame
+    overlap = level.frame.window(fit.energy, [side - 1 + side % 2 for side in frame.shape])
+    evidence = overlap.sum(0).max() + 1e-6
+    energy = np.maximum(frame.transfer(overlap).real, 0) / evidence
+    wish = frame.transfer(level.frame.window(fit.wish, projection.kernel_shape)) / evidence
+    shares = overlap.max((1, 2), keepdims=True) / evidence
+    price = 1.5 * shares * refit.penalty(frame, kernels, level.noise)
+    sparsity = 2 * refit.sparsity(poses) * typical_tap(kernels) / typical_tap(poses)
+    target = projection.gathered(wish + energy * frame.transfer(kernels)) - sparsity
+    # At each frequency the patches add up to one small matrix between the rolls.
+    shifts = projection.shifts.transpose(2, 3, 0, 1)
+    matrices = shifts.conj().mT @ (shifts * (energy + price).transpose(1, 2, 0)[..., None])
+    rate = 1 / (np.abs(matrices).sum(-1).max() + 1e-6)
+    taps = np.s_[:, : poses.shape[1], : poses.shape[2]]
+
+    def descend(ahead: Floats) -> Floats:
+        columns = frame.spectrum(ahead).transpose(1, 2, 0)[..., None]
+        return ahead + rate * (
+            target - frame.planes((matrices @ columns)[..., 0].transpose(2, 0, 1))[taps]
+        )
+
+    fitted = refit.accelerated(descend, poses, _PROJECTIONS)
+    return prune(fitted, 0.043 if level.scale == 1 else 0.3) if fitted.any() else poses
+
+
+def _rolls(patches: Patches, poses: Floats, lead: float, likeness: float) -> bool:
+    """Whether the patches' kernels differ, and each suits its own patch better than the opposite.
+
+    A uniform kernel would be an unfair rival, as the evidence also favours the smoother of two.
+    """
+    evidence = Evidence(patches.view)
+    shares = evidence.shares.ravel()
+    own = Projection(poses.shape, patches.places).kernels(poses)
+    mean = np.tensordot(shares, own, 1)
+    if np.linalg.norm(mean) >= likeness * shares @ np.linalg.norm(own, axis=(1, 2)):
+        return False
+    opposite = Projection(poses.shape, 2 * shares @ patches.places - patches.places).kernels(poses)
+    return evidence.mean(evidence.surprise(opposite) - evidence.surprise(own)) > lead
