@@ -11,11 +11,13 @@ if TYPE_CHECKING:
     from unblur.files import LossWarning, Picture, read, read_kernel, write, write_kernel
     from unblur.tasks.encoding import find_encoding
     from unblur.tasks.estimate import estimate_kernel, estimate_noise
+    from unblur.tasks.layers import Layers, separate_layers
     from unblur.tasks.restore import deblur, denoise
     from unblur.tasks.result import Result
     from unblur.tasks.varying import VaryingBlur
 
 __all__ = [
+    "Layers",
     "LossWarning",
     "Picture",
     "Result",
@@ -28,12 +30,14 @@ __all__ = [
     "kernels",
     "read",
     "read_kernel",
+    "separate_layers",
     "variational",
     "write",
     "write_kernel",
 ]
 
 _HOMES = {
+    "Layers": "tasks.layers",
     "LossWarning": "files",
     "Picture": "files",
     "Result": "tasks.result",
@@ -45,6 +49,7 @@ _HOMES = {
     "find_encoding": "tasks.encoding",
     "read": "files",
     "read_kernel": "files",
+    "separate_layers": "tasks.layers",
     "write": "files",
     "write_kernel": "files",
 }

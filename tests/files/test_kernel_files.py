@@ -9,7 +9,8 @@ from hypothesis.extra import numpy as hnp
 from PIL import Image
 from scipy.io import savemat
 
-from unblur.files import read_kernel, write_kernel
+from unblur import VaryingBlur
+from unblur.files import read, read_kernel, write_kernel
 
 TAPS = [[0, 0.25, 0.125], [0.5, 0, 0.125]]
 
@@ -150,3 +151,36 @@ def test_one_kernel_for_each_channel_is_read_back(tmp_path, suffix):
 def test_a_lossy_format_is_refused(tmp_path):
     with pytest.raises(ValueError, match="a kernel is saved as"):
         write_kernel(tmp_path / "k.jpg", L_KERNEL)
+
+
+@settings(max_examples=20, deadline=None, derandomize=True)
+@given(hnp.array_shapes(min_dims=5, max_dims=5, max_side=4), st.sampled_from(["txt", "csv", "tsv"]))
+def test_a_varying_blur_comes_back_from_text(tmp_path_factory, sides, ending):
+    rng, path = np.random.default_rng(0), tmp_path_factory.mktemp("blur") / f"k.{ending}"
+    blur = VaryingBlur(rng.random(sides[:3]), rng.random((sides[0], *sides[3:])))
+    write_kernel(path, blur)
+    back = read_kernel(path)
+    np.testing.assert_allclose(back.kernels, blur.kernels, rtol=1e-12)
+    np.testing.assert_allclose(back.weights, blur.weights, rtol=1e-6)
+
+
+def test_both_versions_of_the_text_open(tmp_path):
+    assert from_text(tmp_path, "# kernel format 1\n1 3\n").tolist() == [[1, 3]]
+    text = "# kernel format 2\n# kernels 2 1 2\n1 3\n\n1 1\n# weights 2 1 2\n1 0\n\n0 1\n"
+    assert from_text(tmp_path, text).kernels.tolist() == [[[0.25, 0.75]], [[0.5, 0.5]]]
+    with pytest.raises(ValueError, match="weights are 2 numbers, not 2 × 1 × 2"):
+        from_text(tmp_path, text[:-4])
+    with pytest.raises(ValueError, match="needs a line"):
+        from_text(tmp_path, "# kernel format 2\n1 3\n")
+
+
+@pytest.mark.parametrize("ending", ["png", "tif", "fits", "npy"])
+def test_a_picture_shows_a_varying_blur_and_is_not_read_back(tmp_path, ending):
+    path, across = tmp_path / f"k.{ending}", np.ones((1, 3))
+    write_kernel(path, VaryingBlur.from_grid([[across, across.T, across]]))
+    sheet = read(path).fractions()
+    assert sheet.shape == (5, 17)
+    assert (sheet[2, 1:4] == 1).all()
+    assert (sheet[1:4, 8] == 1).all()
+    with pytest.raises(ValueError, match="only shows a varying blur"):
+        read_kernel(path)

@@ -15,10 +15,12 @@ from unblur.cli.plan import Task, plan
 from unblur.cli.stamps import is_stamped, stamp_for
 from unblur.core.progress import Progress, portion, silent
 
+_READ = ("kernel", "mask", "model", "prior", "where")  # options that may name a file
+
 
 def run_batch(command: FileCommand) -> None:
     """A file that fails is reported, the others carry on, and the exit status is 1."""
-    named = (getattr(command, option, None) for option in ("kernel", "mask", "model", "prior"))
+    named = (getattr(command, option, None) for option in _READ)
     with wrong_call():
         tasks = plan(command.inputs, command.products(), [Path(name) for name in named if name])
     shared = command.prepare(tasks)

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
-from typer import Option
+from typer import BadParameter, Option
 
 import unblur
 from unblur.cli.options import (
@@ -19,6 +19,9 @@ from unblur.core.progress import Progress
 
 if TYPE_CHECKING:
     from unblur.cli.plan import Product, Task
+    from unblur.cli.subject import Subject
+    from unblur.core.arrays import Floats
+    from unblur.tasks.source import Source
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -39,23 +42,25 @@ class Kernel(FileCommand):
     blur: BlurOption = "auto"
     kernel_size: KernelSizeOption = None
 
+    point_source: Annotated[
+        bool,
+        Option(
+            "--point-source",
+            help="The picture is of an LED, beads or stars: measure the blur from their shape.",
+        ),
+    ] = False
+
     def products(self) -> list["Product"]:
-        from unblur.cli.plan import Product, split_name
-        from unblur.files.kernels import check_kernel_output
-
-        def name(source: Path) -> str:
-            return f"{split_name(source)[0]}.txt"
-
-        return [Product("output", self.output, "kernel", name, check_kernel_output)]
+        return [kernel_product("output", self.output)]
 
     def prepare(self, tasks: list["Task"]) -> Shared:
         from unblur.cli.stamps import spelled
 
+        if self.point_source and (self.blur != "auto" or self.kernel_size):
+            raise BadParameter("--blur and --kernel-size do not go with --point-source")
         keywords = super().prepare(tasks).keywords
-        return Shared(
-            keywords,
-            spelled(keywords, "kernel", self.encoding, self.hdu, self.blur, self.kernel_size),
-        )
+        deciding = self.encoding, self.hdu, self.blur, self.kernel_size, self.point_source
+        return Shared(keywords, spelled(keywords, "kernel", *deciding))
 
     def work(self, task: "Task", shared: Shared, progress: Progress) -> Record:
         from unblur.cli.stamps import is_stamped, stamp_for
@@ -63,33 +68,54 @@ class Kernel(FileCommand):
         from unblur.files.kernels import is_text, save_kernel
         from unblur.tasks.blind import find_blur
         from unblur.tasks.job import thread_limit
-        from unblur.tasks.source import Source
+        from unblur.tasks.point_source import measure_kernels
         from unblur.tasks.varying import VaryingBlur
 
         stamp, target = stamp_for(task.source, shared.settings), task.targets["output"]
         picture = unblur.read(task.source, hdu=self.hdu)
-        subject = Subject.of(picture, self, shared.keywords)
-        layout = dict(subject.keywords)
-        encoding = layout.pop("encoding")
-        with thread_limit(layout.pop("threads")):
-            source = Source.of(subject.image, **layout)
-            kernel, reason = find_blur(source, encoding, self.blur, self.kernel_size, progress)
-        level = unblur.estimate_noise(subject.image, kernel, **subject.keywords) * subject.unit
+        # A dark frame has too little in it to judge its encoding by.
+        presumed = self.point_source and self.encoding == "auto"
+        given = {"encoding": picture.presumed_encoding} if presumed else {}
+        subject = Subject.of(picture, self, shared.keywords | given)
+        source, encoding = source_of(subject), subject.keywords["encoding"]
+        kernel: Floats | VaryingBlur
+        if self.point_source:
+            kernels, notes = measure_kernels(source, encoding)
+            kernel, level = kernels[0] if len(kernels) == 1 else kernels, None
+        else:
+            with thread_limit(self.threads):
+                kernel, reason = find_blur(source, encoding, self.blur, self.kernel_size, progress)
+            notes = [reason] if reason else []
+            level = unblur.estimate_noise(subject.image, kernel, **subject.keywords) * subject.unit
         if self.overwrite or not is_stamped(target, stamp):
-            save_kernel(target, kernel, self.overwrite, stamp, estimated=True)
-        notes = [*picture.notes, *([reason] if reason else [])]
-        varying = isinstance(kernel, VaryingBlur)
-        if varying and not is_text(target):
+            save_kernel(target, kernel, self.overwrite, stamp, estimated=not self.point_source)
+        if isinstance(kernel, VaryingBlur) and not is_text(target):
             notes.append("The blur varies, so this file only shows it. Save it as .txt to use it.")
+        taps = kernel.kernels if isinstance(kernel, VaryingBlur) else kernel
         return {
             "noise": level,
-            "kernel_size": kernel.kernels.shape[1:]
-            if isinstance(kernel, VaryingBlur)
-            else kernel.shape,
-            "varying": varying,
+            "kernel_size": taps.shape[-2:],
+            "varying": isinstance(kernel, VaryingBlur),
             "encoding": encoding,
-            "notes": notes,
+            "notes": [*picture.notes, *notes],
         }
 
     def summary(self, record: Record) -> str:
-        return "kernel {} x {}".format(*record["kernel_size"])
+        return "varying " * record["varying"] + "kernel {} x {}".format(*record["kernel_size"])
+
+
+def source_of(subject: "Subject") -> "Source":
+    from unblur.tasks.source import Source
+
+    layout = ("mask", "channel_axis", "stack_axis", "alpha", "colour")
+    return Source.of(subject.image, **{name: subject.keywords[name] for name in layout})
+
+
+def kernel_product(key: str, given: str | None) -> "Product":
+    from unblur.cli.plan import Product, split_name
+    from unblur.files.kernels import check_kernel_output
+
+    def name(source: Path) -> str:
+        return f"{split_name(source)[0]}.txt"
+
+    return Product(key, given, "kernel", name, check_kernel_output)

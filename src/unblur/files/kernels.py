@@ -23,7 +23,6 @@ VERSION = 2
 """Version 2 holds a varying blur. Other kernels are written in version 1."""
 
 _TITLE = "kernel format {}"
-TITLE = _TITLE.format(1)
 _SHEET = "varying blur, drawn"
 _SEPARATORS = {".txt": " ", ".csv": ",", ".tsv": "\t"}
 _TEXT_LIMIT = 1 << 25

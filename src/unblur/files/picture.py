@@ -90,6 +90,12 @@ class Picture:
         height, width = self.pixels.shape[len(self.stack) :][:2]
         return height, width
 
+    @property
+    def presumed_encoding(self) -> Encoding:
+        """`encoding`, or without a look at the values, sRGB for 8 bits and for integer colour."""
+        displayed = self.white == 255 or (self.white and self.colour == "rgb")
+        return self.encoding or ("srgb" if displayed else "linear")
+
     def fractions(self) -> Floats:
         """The pixels as float32 on a 0..1 scale: of white, or else of their own range."""
         values = self.pixels.astype(np.float32)

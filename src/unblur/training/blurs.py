@@ -18,7 +18,7 @@ def random_kernel(rng: np.random.Generator, recorded: Sequence[Floats] = ()) -> 
     Given `recorded` kernels, it is mostly one of those, a little turned and scaled.
     """
     if len(recorded) and rng.random() < _RECORDED_SHARE:
-        return _varied(recorded[rng.integers(len(recorded))], rng)
+        return _varied(recorded[int(rng.integers(len(recorded)))], rng)
     kind = rng.random()
     if kind < 0.72:
         size = rng.integers(9, 32) if rng.random() < 0.8 else rng.integers(3, LONGEST - 6)
