@@ -1,4 +1,4 @@
-"""The files that a restoration leaves: the picture, its uncertainty and its report."""
+"""The files that a restoration leaves: the picture, its uncertainty, its report and its labels."""
 
 from dataclasses import replace
 from pathlib import Path
@@ -42,6 +42,15 @@ def products(command: RestoringCommand, mark: str) -> list[Product]:
     ]
     output = Product("output", command.output, mark, output_name, check_output)
     return [output, *(product for product in further if product.given is not None)]
+
+
+def drawings(**given: str | None) -> list[Product]:
+    """Further pictures that were asked for, by their keys."""
+    return [
+        Product(key, path, "", f"{{0.name}}.{key}.png".format, formats.for_writing)
+        for key, path in given.items()
+        if path is not None
+    ]
 
 
 def _holds(kind: formats.Format | None, depth: str | None) -> bool:

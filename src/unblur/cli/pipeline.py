@@ -22,6 +22,7 @@ from unblur.files import Picture, read
 from unblur.files.conversion import Account
 from unblur.files.npy import from_array
 from unblur.files.writing import check_output, save
+from unblur.tasks.local import kernel_shades, label_shades
 from unblur.tasks.methods import DENOISING, Method
 from unblur.tasks.result import Result
 from unblur.tasks.varying import VaryingBlur
@@ -125,6 +126,10 @@ def restore_file(
         store("uncertainty", errors, "float32")
     if "report" in task.targets:
         store("report", [from_array(np.asarray(result.figure()))])
+    if "labels" in task.targets:
+        store("labels", [from_array(label_shades(result.labels))])
+    if "kernels" in task.targets:
+        store("kernels", [from_array(kernel_shades(result.kernels[1:] or result.kernels))])
 
     notes = [*picture.notes, *(note for each, _ in results for note in each.notes), *account.notes]
     if account.clipped:
@@ -133,12 +138,22 @@ def restore_file(
         "noise": result.noise * unit,
         "channel_noise": [level * unit for level in result.channel_noise],
         "kernel_size": _kernel_size(result, picture),
+        "varying": isinstance(result.kernel, VaryingBlur),
+        **({} if result.labels is None else {"regions": _regions(result)}),
         "method": result.method,
         "encoding": result.encoding,
         "unchanged": all(each.reason for each, _ in results),
         "clipped": account.clipped,
         "notes": list(dict.fromkeys(notes)),
     }
+
+
+def _regions(result: Result) -> list[Record]:
+    """For each label from 1 on, its kernel's size and its share of the pixels."""
+    return [
+        {"kernel_size": kernel.shape, "share": float(np.mean(result.labels == label))}
+        for label, kernel in enumerate(result.kernels[1:], 1)
+    ]
 
 
 def _kernel_size(result: Result, picture: Picture) -> list[int]:

@@ -90,10 +90,18 @@ class RestoringCommand(FileCommand):
         return restore_file(self, task, shared, progress)
 
     def summary(self, record: Record) -> str:
+        if record["unchanged"] and "regions" in record:
+            return "left as it was (--where marks a blurred region)"
         if record["unchanged"]:
             return "left as it was (--blur uniform removes the likeliest blur all the same)"
         height, width = record["kernel_size"]
         kernel = f"kernel {height} x {width}, " if height * width > 1 else ""
+        kernel = f"varying {kernel}" if record["varying"] else kernel
+        if "regions" in record:
+            kernel = "".join(
+                "kernel {} x {} in {:.0%}, ".format(*region["kernel_size"], region["share"])
+                for region in record["regions"]
+            )
         levels = record["channel_noise"]
         levels = (
             levels if len(set(levels)) > 1 and len(levels) <= _LEVELS_SHOWN else [record["noise"]]

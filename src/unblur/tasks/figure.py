@@ -1,4 +1,4 @@
-"""One picture of a result: before, after, uncertainty and kernel, with a caption."""
+"""One picture of a result: before, after, uncertainty, labels and kernel, with a caption."""
 
 import math
 import textwrap
@@ -10,6 +10,8 @@ from PIL import Image, ImageDraw, ImageFont
 
 from unblur.core.arrays import Floats
 from unblur.core.encoding import Encoding
+from unblur.tasks.kernel_sheet import kernel_sheet
+from unblur.tasks.local import kernel_shades, label_shades
 from unblur.tasks.source import Source, Window, marked
 from unblur.tasks.survey import white
 from unblur.tasks.varying import VaryingBlur
@@ -23,7 +25,8 @@ def draw(
     before: Source,
     after: Any,
     std: Any,
-    kernel: Floats | VaryingBlur,
+    labels: Any,
+    kernel: Floats | VaryingBlur | tuple[Floats, ...],
     encoding: Encoding,
     caption: Sequence[str],
 ) -> Image.Image:
@@ -50,21 +53,25 @@ def draw(
         spread = shown(std).mean(0, keepdims=True)
         top = np.quantile(spread, 0.999)
         panels[f"Uncertainty, 0 to {top:.3g}"] = _panel(spread, 0, top, side)
+    if labels is not None:
+        panels["Blurred regions"] = _panel(label_shades(labels[rows, columns])[None], 0, 255, side)
+    if isinstance(kernel, tuple) and len(kernel) == 1:
+        kernel = kernel[0]
     taps = _kernel_sheet(kernel, before)
     if taps.size > 1:
-        label = "Kernels" if isinstance(kernel, VaryingBlur) or kernel.ndim > 2 else "Kernel"
+        label = "Kernel" if isinstance(kernel, np.ndarray) and kernel.ndim == 2 else "Kernels"
         size = "" if label == "Kernels" else f", {taps.shape[0]} x {taps.shape[1]}"
         panels[label + size] = _panel(taps[None], 0, 1, _KERNEL if size else min(side, 2 * _KERNEL))
     return _page(panels, caption)
 
 
-def _kernel_sheet(kernel: Floats | VaryingBlur, before: Source) -> Floats:
+def _kernel_sheet(kernel: Floats | VaryingBlur | tuple[Floats, ...], before: Source) -> Floats:
     """The kernels side by side, each scaled to its own peak."""
     if isinstance(kernel, VaryingBlur):
-        kernels = kernel.kernels
-        grid = kernel.weights.shape[1:]
-        across = grid[1] if math.prod(grid) == len(kernels) else math.ceil(len(kernels) ** 0.5)
-    elif kernel.ndim == 3:
+        return kernel_sheet(kernel)
+    if isinstance(kernel, tuple):
+        return kernel_shades(kernel) / 255
+    if kernel.ndim == 3:
         kernels = np.moveaxis(kernel, before.kernel_axis, 0)
         across = math.ceil(len(kernels) ** 0.5)
     else:

@@ -14,6 +14,7 @@ from unblur.core.checks import check_count, float_type
 from unblur.core.missing import fill_missing
 from unblur.core.noise import Noise
 from unblur.core.progress import Progress
+from unblur.tasks.local import LocalBlur
 from unblur.tasks.methods import Method
 from unblur.tasks.source import Source, Window, is_blank, marked
 from unblur.tasks.survey import Band
@@ -52,6 +53,7 @@ class Job:
     """Everything that a piece needs besides its pixels; it is sent to the workers of a cluster.
 
     Channels after the last band are alpha. `untouched` leaves the valid pixels as they are.
+    A `local` blur is removed in place of the method's work.
     """
 
     method: Method
@@ -61,6 +63,7 @@ class Job:
     cuts: tuple[Cuts, Cuts]
     seed: int
     untouched: bool
+    local: LocalBlur | None = None
 
     @property
     def layers(self) -> int:
@@ -81,12 +84,13 @@ class Job:
             return Piece(self._unchanged(np.asarray(stored)[kept], 0, stored.dtype), None, True)
         band, values = self.bands[group], marked(stored, missing)
         offset, scale = band.units
-        if self.untouched or is_blank(values):
+        window = Window(tuple(plane), band.channels, rows, columns)
+        if self.untouched or self.local or is_blank(values):
             filled = offset + scale * fill_missing((values - offset) / scale)[0]
-            values = np.where(np.isnan(values), filled, values)
+            change = self.local.change(values, band, window) if self.local else 0
+            values = np.where(np.isnan(values), filled, values) + change
             std = scale * band.noise.std if band.noise else 0
             return Piece(self._unchanged(values[kept], std, stored.dtype), band.noise, True)
-        window = Window(tuple(plane), band.channels, rows, columns)
         observation = band.observe(values, window, self.blurs, self.frame)
         del values
         noise = band.noise and replace(band.noise, std=max(band.noise.std, _LEAST_NOISE))

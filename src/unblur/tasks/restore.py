@@ -14,6 +14,7 @@ from unblur.core.progress import Progress, portion, silent
 from unblur.tasks.blind import BLURS, find_blur
 from unblur.tasks.job import Job, run_here, thread_limit
 from unblur.tasks.kernel_input import KnownBlur, known_blur
+from unblur.tasks.local import LocalBlur, check_local, find_local
 from unblur.tasks.methods import DEBLURRING, DENOISING, Method
 from unblur.tasks.result import Result
 from unblur.tasks.source import Source
@@ -28,7 +29,7 @@ from unblur.tasks.survey import (
 from unblur.tasks.tiles import Region, checked_region, cut, within
 from unblur.tasks.varying import VaryingBlur
 
-_BLIND_SHARE = 0.5  # of the progress
+_BLIND_SHARE, _LOCAL_SHARE = 0.5, 0.85  # of the progress
 
 
 def deblur(
@@ -38,7 +39,7 @@ def deblur(
     noise: float | Sequence[float] | NoiseModel | None = None,
     method: Literal["network", "rtf", "gibbs", "mean-field"] = "network",
     prior: str | PathLike[str] = "foe",
-    blur: Literal["auto", "uniform", "varying"] = "auto",
+    blur: Literal["auto", "uniform", "varying", "local"] = "auto",
     encoding: Encoding = "linear",
     mask: ArrayLike | None = None,
     channel_axis: int | None = None,
@@ -52,6 +53,8 @@ def deblur(
     samples: int = 0,
     kernel_size: int | None = None,
     kernel_estimated: bool = False,
+    where: ArrayLike | None = None,
+    finish: Literal["network", "sparse"] = "network",
     region: Region | None = None,
     tile: int | None = None,
     threads: int | None = None,
@@ -75,10 +78,11 @@ def deblur(
         others infer under a learned prior.
     prior : {"foe", "pairwise"} or path
         For "gibbs" and "mean-field"; a path is a file from ``unblur train prior``.
-    blur : {"auto", "uniform", "varying"}
+    blur : {"auto", "uniform", "varying", "local"}
         Without a kernel, "auto" chooses from the evidence between no blur, one kernel, and a shake
         that varies over the frame; for no blur, `Result.reason` says why. "uniform" and "varying"
-        remove the likeliest blur of their kind.
+        remove the likeliest blur of their kind. "local" finds the parts of the picture that moved
+        or are out of focus, and leaves the rest exactly as it was; see `Result.labels`.
     encoding : {"linear", "srgb"}
         "linear": the blur acted on these values. "srgb": they are a display-encoded photograph,
         and the blur acted on light. `find_encoding` tells them apart.
@@ -100,13 +104,19 @@ def deblur(
     strength : float
         For "network": above 1 is smoother, below 1 keeps more grain.
     model : path, optional
-        A model from ``unblur train network`` or ``unblur train rtf``, for that method.
+        A model from ``unblur train network`` or ``unblur train rtf``, for that method, or from
+        ``unblur train local``.
     samples : int
         For "gibbs": how many draws from the posterior to keep.
     kernel_size : int, optional
         Without a kernel, the longest side that the blur may have.
     kernel_estimated : bool
         The given kernel came from a blind estimate, so the network allows for its errors.
+    where : array_like of bool, optional
+        For ``blur="local"``: a rough mask of the picture's rows and columns, True where it is
+        blurred.
+    finish : {"network", "sparse"}
+        For ``blur="local"``: "sparse" restores under a sparse prior on gradients, less well.
     region : (slice, slice), optional
         Restore and return only these rows and columns. Blur and noise come from the whole picture.
     tile : int, optional
@@ -138,13 +148,16 @@ def deblur(
     estimated = kernel is None or kernel_estimated
     chosen = Method(method, bool(uncertainty), strength, model, prior, samples, estimated)
     chosen.check(DEBLURRING)
-    check_choice("blur", blur, BLURS)
+    check_choice("blur", blur, (*BLURS, "local"))
+    check_local(blur == "local", kernel is not None, where is not None, finish, chosen)
     source = Source.of(image, mask, channel_axis, stack_axis, alpha, colour)
     call = _Call.checked(source, noise, encoding, alpha, rng, region, tile, threads, progress)
     if kernel is not None:
         if kernel_size is not None:
             raise ValueError("kernel_size bounds a kernel that is to be found; this one is given")
         return _restore(call, chosen, known_blur(kernel, source))
+    if blur == "local":
+        return _restore_locally(call, chosen, where, kernel_size, finish)
     with thread_limit(threads):
         searching = portion(call.progress, 0, _BLIND_SHARE)
         found, reason = find_blur(source, encoding, blur, kernel_size, searching, chosen)
@@ -156,7 +169,7 @@ def denoise(
     image: Any,
     *,
     noise: float | Sequence[float] | NoiseModel | None = None,
-    method: Literal["network", "gibbs", "mean-field", "tv"] = "network",
+    method: Literal["network", "rtf", "gibbs", "mean-field", "tv"] = "network",
     prior: str | PathLike[str] = "foe",
     encoding: Encoding = "linear",
     mask: ArrayLike | None = None,
@@ -178,7 +191,7 @@ def denoise(
 
     Parameters
     ----------
-    method : {"network", "gibbs", "mean-field", "tv"}
+    method : {"network", "rtf", "gibbs", "mean-field", "tv"}
         "tv" is total variation, which needs no training. Every other parameter is as in `deblur`.
 
     Returns
@@ -246,17 +259,38 @@ class _Call(NamedTuple):
         return cls(source, levels, encoding, alpha, seed, region, tile, threads, progress or silent)
 
 
-def _restore(call: _Call, method: Method, blur: KnownBlur, reason: str | None = None) -> Result:
+def _restore_locally(
+    call: _Call, method: Method, where: ArrayLike | None, size: int | None, finish: str
+) -> Result:
+    source, none = call.source, known_blur(None, call.source)
+    with thread_limit(call.threads):
+        bands = survey(source, none.channels, call.encoding, call.noise, method, True)
+        searching = portion(call.progress, 0, _LOCAL_SHARE)
+        local = find_local(source, bands, where, size, finish, method, searching)
+    call = call._replace(progress=portion(call.progress, _LOCAL_SHARE, 1))
+    blur = none._replace(reported=local.kernels[min(1, len(local.kernels) - 1)])
+    return _restore(call, method, blur, local.regions.reason, local)
+
+
+def _restore(
+    call: _Call,
+    method: Method,
+    blur: KnownBlur,
+    reason: str | None = None,
+    local: LocalBlur | None = None,
+) -> Result:
     source = call.source
-    cuts = cut(source.frame, call.region, blur.side, call.tile)
+    cuts = cut(source.frame, call.region, local.side if local else blur.side, call.tile)
     whole = math.prod(source.stack) == 1 and [c.lengths for c in cuts] == [
         (size,) for size in source.frame
     ]
     # A method finds the noise in its own way only where it sees the whole picture at once.
-    measure = source.lazy or not whole or reason is not None
+    measure = source.lazy or not whole or reason is not None or local is not None
     with thread_limit(call.threads):
         bands = survey(source, blur.channels, call.encoding, call.noise, method, measure)
-        job = Job(method, bands, blur.channels, source.frame, cuts, call.seed, reason is not None)
+        job = Job(
+            method, bands, blur.channels, source.frame, cuts, call.seed, reason is not None, local
+        )
         if source.lazy:
             from unblur.tasks.lazy import run_lazily
 
@@ -277,6 +311,8 @@ def _restore(call: _Call, method: Method, blur: KnownBlur, reason: str | None = 
     return Result(
         image=source.crop(outputs.image, *inside),
         kernel=blur.reported,
+        labels=local.labels(*call.region, lazy=source.lazy) if local else None,
+        kernels=local.kernels if local else (),
         noise=overall_level(levels),
         channel_noise=levels,
         noise_model=NoiseModel(outputs.bands),

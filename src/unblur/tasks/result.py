@@ -4,6 +4,9 @@ import io
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
+import numpy as np
+from numpy.typing import NDArray
+
 from unblur.core.arrays import Floats
 from unblur.core.encoding import Encoding
 from unblur.tasks.source import Source
@@ -18,7 +21,8 @@ if TYPE_CHECKING:
 class Result:
     """A restored picture, with what was found on the way.
 
-    For a Dask array or Zarr store, `image`, `std`, `samples` and `converged` are Dask arrays.
+    For a Dask array or Zarr store, `image`, `std`, `samples`, `labels` and `converged` are
+    Dask arrays.
 
     Attributes
     ----------
@@ -26,6 +30,12 @@ class Result:
         In the input's shape and units, never clipped. float32; float64 stays float64.
     kernel : ndarray or VaryingBlur
         The blur that was used or found. It sums to 1 and has its centre at index ``size // 2``.
+        With ``blur="local"`` it is that of label 1.
+    labels : ndarray or None
+        With ``blur="local"``, an integer for each pixel: 0 where the picture was sharp and is
+        left exactly as it was, and 1, 2, … where a blur was removed.
+    kernels : tuple of ndarray
+        With ``blur="local"``, the kernel of each label; the first is 1 × 1.
     noise : float
         The standard deviation of the input's noise, in the input's units.
     channel_noise : tuple of float
@@ -50,6 +60,8 @@ class Result:
 
     image: Floats
     kernel: Floats | VaryingBlur
+    labels: NDArray[np.integer[Any]] | None
+    kernels: tuple[Floats, ...]
     noise: float
     channel_noise: tuple[float, ...]
     noise_model: NoiseModel
@@ -64,7 +76,7 @@ class Result:
     _before: Source
 
     def figure(self) -> "Image.Image":
-        """One picture of before, after, kernel, noise level and, if there is one, uncertainty.
+        """Before, after, kernel, noise level and, if there are any, uncertainty and labels.
 
         Of a large picture it shows the middle, and of a stack the middle plane.
 
@@ -77,7 +89,10 @@ class Result:
         """
         from unblur.tasks.figure import draw
 
-        return draw(self._before, self.image, self.std, self.kernel, self.encoding, self._caption())
+        blur = self.kernels[1:] or self.kernel
+        return draw(
+            self._before, self.image, self.std, self.labels, blur, self.encoding, self._caption()
+        )
 
     def _caption(self) -> list[str]:
         return [f"method {self.method}, noise {self.noise:.3g}", *self.notes]

@@ -1,0 +1,52 @@
+"""`unblur train local`: train the network that removes a blur from part of a picture."""
+
+from pathlib import Path
+from statistics import fmean
+from typing import Annotated
+
+import typer
+
+from unblur.cli.console import progress_bar, refuse_existing, say
+from unblur.cli.train import Folders, training_pictures
+
+_REPORT_EVERY = 250
+
+
+def local(
+    folders: Folders,
+    output: Annotated[Path, typer.Option("-o", "--output", help="The model to write.")] = Path(
+        "local.npz"
+    ),
+    steps: Annotated[int, typer.Option(min=1, help="Gradient steps.")] = 5000,
+    hold_out: Annotated[
+        int | None,
+        typer.Option(min=2, metavar="N", help="Leave out every Nth picture of the first folder."),
+    ] = None,
+    seed: Annotated[int, typer.Option(min=0, help="Seed of the random numbers.")] = 0,
+    overwrite: Annotated[bool, typer.Option("--overwrite", help="Replace the output.")] = False,
+) -> None:
+    """Learn the network and the prior of `deblur --blur local`; use the result with --model."""
+    refuse_existing(output, overwrite)
+    try:
+        from unblur.training.local.learn import export, learn
+    except ModuleNotFoundError as error:
+        raise ImportError(f"training needs {error.name}: pip install 'unblur[train]'") from error
+    from unblur.files.atomic import replacing
+    from unblur.training.local.mixture import fit_mixture
+
+    pictures = list(training_pictures(folders[:1]))
+    if hold_out:
+        del pictures[::hold_out]
+    if folders[1:]:
+        pictures += training_pictures(folders[1:])
+    scores = []
+    with replacing(output, overwrite) as partial, progress_bar("Training") as progress:
+        for done, (weights, *score) in enumerate(learn(pictures, steps, seed), 1):
+            scores.append(score)
+            progress(done / steps)
+            if done % _REPORT_EVERY == 0:
+                decibels, confusion = map(fmean, zip(*scores[-_REPORT_EVERY:], strict=True))
+                say(f"step {done}: {decibels:.2f} dB, labels {confusion:.3f} nats")
+            if done == steps:
+                export(weights, fit_mixture(pictures), partial)
+    say(f"Wrote {output}")

@@ -1,0 +1,1 @@
+"""Learns the network that removes a blur from part of a picture."""
