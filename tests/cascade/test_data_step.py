@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import numpy as np
 import pytest
 from hypothesis import given, settings
@@ -5,9 +7,11 @@ from hypothesis import strategies as st
 from scipy import ndimage
 
 from unblur.cascade.data_step import OPPONENT, DataStep, Problem, stabilise, unstabilise
+from unblur.cascade.patchwise import Patches, PatchStep, changes_slowly
 from unblur.cascade.traits import TRAITS
 from unblur.cascade.varying import VaryingStep
-from unblur.core.kernels import transfer
+from unblur.core.kernels import motion, transfer
+from unblur.tasks.kernel_cleaning import padded
 
 FRAME = (10, 12)
 KERNEL = np.array([[0, 3, 0, 1], [0, 2, 0, 0], [1, 4, 2, 0]]) / 13
@@ -72,6 +76,30 @@ def test_a_varying_blur_is_applied_and_solved_as_its_matrix_is(monkeypatch):
     _, wary = step.corrections(0 * light, DAMPING[:, :, :1], first=False)
     expected = solve(light.ravel(), np.ones(FRAME), DAMPING[0, 1, 0], mixed)
     np.testing.assert_allclose(wary[0, 0], expected, atol=1e-4)
+
+
+def test_patches_apply_a_varying_blur_and_its_transpose_exactly():
+    rng, frame = np.random.default_rng(3), (60, 132)
+    taps = rng.random((4, 3, 5))
+    weights = np.maximum(1 - np.abs(np.linspace(0, 3, 120) - np.arange(4)[:, None]), 0)
+    weights = weights[:, None].repeat(52, 1)
+    patches = Patches.around(weights, [(4, 4), (4, 8)], 5)
+    assert patches.shape[1] < frame[1]
+    light, other = rng.random((2, 1, 1, *frame), np.float32)
+    spectra = np.array([transfer(kernel, patches.shape) for kernel in taps])[:, None, None]
+    step = PatchStep(replace(pose(light, light), transfer=spectra), patches)
+    each = [ndimage.convolve(light[0, 0], kernel)[4:-4, 4:-8] for kernel in taps]
+    np.testing.assert_allclose(step.blur(light)[0, 0, 4:-4, 4:-8], (weights * each).sum(0), 1e-5)
+    assert np.vdot(step.blur(light), other) == pytest.approx(
+        np.vdot(light, step.gather(other)), 1e-4
+    )
+
+
+def test_only_alike_neighbours_count_as_a_slow_change():
+    weights = np.repeat([[[1, 0.5, 0, 0]], [[0, 0.5, 0.5, 0]], [[0, 0, 0.5, 1]]], 4, 2)
+    lines = padded([motion(15, angle) for angle in (0, 12, 24)])
+    assert changes_slowly(lines, weights)
+    assert not changes_slowly(padded([motion(15, angle) for angle in (0, 90, 24)]), weights)
 
 
 @settings(derandomize=True, deadline=None)

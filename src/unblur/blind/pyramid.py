@@ -5,7 +5,7 @@ import math
 import numpy as np
 
 from unblur.blind.level import Level
-from unblur.blind.refit import interleave
+from unblur.blind.refit import KernelStep, interleave, to_edges
 from unblur.blind.scene import Scene, View
 from unblur.blind.sketches import ImageStep, restored
 from unblur.blind.support import NO_KERNEL, enlarge, likeness, trim
@@ -31,14 +31,20 @@ def rounds_at(pixels: int) -> int:
     return _ROUNDS if pixels > 20_000 else _COARSE_ROUNDS
 
 
-def search(scene: Scene, reach: int, image_step: ImageStep, progress: Progress = silent) -> Floats:
+def search(
+    scene: Scene,
+    reach: int,
+    image_step: ImageStep,
+    progress: Progress = silent,
+    kernel_step: KernelStep = to_edges,
+) -> Floats:
     """The kernel, within `reach` pixels of its centre, that best explains the scene's edges."""
     pyramid = scales(scene, reach)
     kernel, previous = NO_KERNEL, 1.0
     for index, scale in enumerate(pyramid):
         start = enlarge(kernel, scale / previous if index else 1, math.ceil(scale * reach))
         level = Level(telling_view(scene, scale, start), start)
-        found = interleave(level, start, image_step, rounds_at(level.filled.size))
+        found = interleave(level, start, image_step, rounds_at(level.filled.size), kernel_step)
         # Fine scales only add detail to a large kernel. If they change it, they hold nothing but
         # noise and the marks of compression.
         if scale > 0.6 and max(start.shape) > 34 and likeness(start, found) < 0.82:

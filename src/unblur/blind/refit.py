@@ -1,12 +1,14 @@
 """The kernel step, and its interleaving with an image step.
 
-The constants were fitted on training photographs under synthetic blurs.
+From `Edges` on, the same lines run on NumPy arrays and on tensors in training. The constants were
+fitted on training photographs under synthetic blurs.
 """
 
 from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
+from array_api_compat import array_namespace
 from scipy import ndimage
 
 from unblur.blind.level import Level
@@ -18,8 +20,56 @@ from unblur.core.arrays import Floats
 _STRIDE = 1.3
 _PROJECTIONS = 24
 
-
 KernelStep = Callable[[Level, Floats, Sketch], Floats]
+
+
+class Edges(NamedTuple):
+    """What a kernel is fitted to.
+
+    `steps` are a sketch's slopes and `salient` those that count. `unexplained` is what the observed
+    slopes have beyond the blurred `steps`. `trust` is the square root of each pixel's weight.
+    """
+
+    steps: Floats
+    salient: Floats
+    unexplained: Floats
+    trust: Floats
+
+    @classmethod
+    def of(cls, level: Level, kernel: Floats, sketch: Sketch) -> "Edges | None":
+        steps = slopes(sketch.sharp)
+        chosen = (squared(steps) > sketch.threshold) * level.known
+        if not chosen.any():
+            return None
+        unexplained = level.observed - slopes(sketch.predicted)
+        weight = _reliability(level, squared(unexplained), chosen, max(kernel.shape[-2:]))
+        return cls(steps, steps * chosen, unexplained, np.sqrt(weight))
+
+    def equations(self, frame: Frame, kernel: Floats) -> tuple[Spectrum, Floats]:
+        """For a change of the kernel, the spectra of each tile's right side and of its matrix."""
+        steps, salient, unexplained, trust = self
+        transfer = array_namespace(salient).asarray(frame.transfer(kernel))
+        # Most of what weak slopes explain is put back: they would only hold the old kernel still.
+        weak = frame.planes(transfer * frame.spectrum(steps - salient))
+        misfit = (unexplained + 0.74 * weak) * (trust * trust)
+        wish = (frame.spectrum(salient).conj() * frame.spectrum(misfit)).sum(0)
+        return _STRIDE * wish, power(frame.spectrum(salient * trust)).sum(0)
+
+    def fit(self, frame: Frame, kernel: Floats, noise: float) -> Floats:
+        """The non-negative kernel that best turns the salient edges into the observed ones."""
+        like = array_namespace(self.salient).asarray
+        wish, energy = self.equations(frame, kernel)
+        overlap = frame.window(energy.sum(0), [2 * side - 1 for side in kernel.shape])
+        evidence = overlap.max() + 1e-6
+        pull = frame.window(wish.sum(0), kernel.shape) / evidence - like(sparsity(kernel))
+        price = penalty(Frame(overlap.shape), kernel, noise)
+        return nearest_non_negative(like(kernel), pull, overlap / evidence, like(price))
+
+
+def to_edges(level: Level, kernel: Floats, sketch: Sketch) -> Floats:
+    """The plain kernel step: a fit to the sketch's steepest edges."""
+    edges = Edges.of(level, kernel, sketch)
+    return tidy(level, kernel, edges.fit(level.frame, kernel, level.noise)) if edges else kernel
 
 
 def interleave(
@@ -27,55 +77,18 @@ def interleave(
     kernel: Floats,
     image_step: ImageStep,
     rounds: int,
-    kernel_step: KernelStep | None = None,
+    kernel_step: KernelStep = to_edges,
 ) -> Floats:
-    """Sketch the sharp picture and refit the kernel to it, `rounds` times; by default to edges."""
+    """Sketch the sharp picture and refit the kernel to it, `rounds` times."""
     for _ in range(rounds):
         sketch = image_step(level, kernel)
         level.refill(sketch.predicted)
-        kernel = (kernel_step or _refit)(level, kernel, sketch)
+        kernel = kernel_step(level, kernel, sketch)
     return kernel
 
 
-class Fit(NamedTuple):
-    """The normal equations for a change of the kernel, as spectra on the level's frame.
-
-    There is one of each for every tile: `wish` is the right side and `energy` the matrix.
-    """
-
-    wish: Spectrum
-    energy: Floats
-
-
-def fit_edges(
-    level: Level, kernel: Floats, sketch: Sketch, heard: Floats | float = 1
-) -> Fit | None:
-    """How the sketch's salient edges, where `heard`, would turn into the observed ones."""
-    frame = level.frame
-    steps = slopes(sketch.sharp)
-    chosen = (squared(steps) > sketch.threshold) * level.known
-    if not chosen.any():
-        return None
-    salient = steps * chosen
-    unexplained = level.observed - slopes(sketch.predicted)
-    weight = heard * _reliability(level, squared(unexplained), chosen, max(kernel.shape[-2:]))
-    # Most of what the weak slopes explain is put back: they would only hold the old kernel still.
-    weak = frame.planes(frame.transfer(kernel) * frame.spectrum(steps - salient))
-    misfit = (unexplained + 0.74 * weak) * weight
-    wish = _STRIDE * (frame.spectrum(salient).conj() * frame.spectrum(misfit)).sum(0)
-    return Fit(wish, power(frame.spectrum(salient * np.sqrt(weight))).sum(0))
-
-
-def _refit(level: Level, kernel: Floats, sketch: Sketch) -> Floats:
-    """The non-negative kernel that best turns the sketch's salient edges into the observed ones."""
-    if (fit := fit_edges(level, kernel, sketch)) is None:
-        return kernel
-    overlap = level.frame.window(fit.energy.sum(0), [2 * side - 1 for side in kernel.shape])
-    evidence = overlap.max() + 1e-6
-    pull = level.frame.window(fit.wish.sum(0), kernel.shape) / evidence - sparsity(kernel)
-    price = penalty(Frame(overlap.shape), kernel, level.noise)
-    fitted = nearest_non_negative(kernel, pull, overlap / evidence, price)
-    # Coarse scales prune hard, since a stray tap there would grow into a false branch.
+def tidy(level: Level, kernel: Floats, fitted: Floats) -> Floats:
+    """Coarse scales prune hard, since a stray tap there would grow into a false branch."""
     return prune(fitted, 0.043 if level.scale == 1 else 0.15) if fitted.any() else kernel
 
 
@@ -101,9 +114,8 @@ def penalty(frame: Frame, kernel: Floats, noise: float) -> Floats:
     """
     damping = 0.1 * (0.1 + noise) * frame.roughness
     doubt = damping / (power(frame.spectrum(kernel)) + damping)
-    smoothness = (
-        0.023 * max(0.01 / float(np.sum(kernel**2) / kernel.sum()), 1) ** 0.5 + 0.011 * noise
-    )
+    spread = float(np.sum(kernel**2) / kernel.sum())
+    smoothness = 0.023 * max(0.01 / spread, 1) ** 0.5 + 0.011 * noise
     return 0.067 + smoothness * frame.roughness + 0.2 * doubt
 
 
@@ -122,7 +134,7 @@ def nearest_non_negative(
     frame = Frame(overlap.shape)
     taps = np.s_[: kernel.shape[0], : kernel.shape[1]]
     fit = frame.transfer(overlap).real
-    rate = 1 / np.abs(fit + penalty).max()
+    rate = 1 / abs(fit + penalty).max()
     target = rate * (pull + frame.planes(fit * frame.spectrum(kernel))[taps])
     remaining = 1 - rate * (fit + penalty)
     return accelerated(
@@ -134,6 +146,6 @@ def accelerated(descend: Callable[[Floats], Floats], start: Floats, steps: int) 
     """Nesterov's method over non-negative values; `descend` takes one plain gradient step."""
     current = ahead = start
     for step in range(steps):
-        moved = np.maximum(descend(ahead), 0)
+        moved = descend(ahead).clip(0, None)
         current, ahead = moved, moved + step / (step + 3) * (moved - current)
     return current

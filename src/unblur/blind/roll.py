@@ -82,7 +82,8 @@ def _interleave(patches: Patches, poses: Floats) -> Floats:
 
     def fit(level: Level, kernels: Floats, sketch: Sketch) -> Floats:
         nonlocal poses
-        if edges := refit.fit_edges(level, kernels, sketch, heard):
+        if edges := refit.Edges.of(level, kernels, sketch):
+            edges = edges._replace(trust=edges.trust * heard)
             poses = _refit(level, projection, poses, kernels, edges)
         return projection.kernels(poses)
 
@@ -91,14 +92,15 @@ def _interleave(patches: Patches, poses: Floats) -> Floats:
 
 
 def _refit(
-    level: Level, projection: Projection, poses: Floats, kernels: Floats, fit: refit.Fit
+    level: Level, projection: Projection, poses: Floats, kernels: Floats, edges: refit.Edges
 ) -> Floats:
     """The non-negative poses whose kernels best meet the normal equations of every patch."""
     frame = projection.frame
-    overlap = level.frame.window(fit.energy, [side - 1 + side % 2 for side in frame.shape])
+    wish, energy = edges.equations(level.frame, kernels)
+    overlap = level.frame.window(energy, [side - 1 + side % 2 for side in frame.shape])
     evidence = overlap.sum(0).max() + 1e-6
     energy = np.maximum(frame.transfer(overlap).real, 0) / evidence
-    wish = frame.transfer(level.frame.window(fit.wish, projection.kernel_shape)) / evidence
+    wish = frame.transfer(level.frame.window(wish, projection.kernel_shape)) / evidence
     shares = overlap.max((1, 2), keepdims=True) / evidence
     price = 1.5 * shares * refit.penalty(frame, kernels, level.noise)
     sparsity = 2 * refit.sparsity(poses) * typical_tap(kernels) / typical_tap(poses)

@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 import scipy.fft
+from array_api_compat import array_namespace
 from numpy.typing import NDArray
 
 from unblur.core.arrays import Floats
@@ -23,20 +24,26 @@ class Frame:
         """What `slopes` multiplies each frequency's energy by."""
 
     def spectrum(self, planes: Floats) -> Spectrum:
-        return scipy.fft.rfft2(planes, self.shape)
+        return _fft(planes).rfftn(planes, s=self.shape, axes=(-2, -1))
 
     def planes(self, spectrum: Spectrum) -> Floats:
-        return scipy.fft.irfft2(spectrum, self.shape)
+        return _fft(spectrum).irfftn(spectrum, s=self.shape, axes=(-2, -1))
 
     def transfer(self, kernel: Floats) -> Spectrum:
         """The spectrum of a kernel, or of each of a stack, with its centre moved to the origin."""
-        plane = np.zeros((*kernel.shape[:-2], *self.shape), np.float32)
+        xp = array_namespace(kernel)
+        plane = xp.zeros((*kernel.shape[:-2], *self.shape), dtype=xp.float32)
         plane[..., *_around_origin(kernel.shape[-2:])] = kernel
         return self.spectrum(plane)
 
     def window(self, spectrum: Spectrum, shape: Sequence[int]) -> Floats:
         """The inverse of `transfer`: the values of `shape` around the origin."""
         return self.planes(spectrum)[..., *_around_origin(shape)]
+
+
+def _fft(values: Any) -> Any:
+    """SciPy's transforms, or in training those of the tensors' own library."""
+    return scipy.fft if isinstance(values, np.ndarray) else array_namespace(values).fft
 
 
 def _around_origin(shape: Sequence[int]) -> tuple[NDArray[np.intp], ...]:

@@ -23,8 +23,8 @@ def graph_name(kind: str, channels: int) -> str:
 class Model:
     """The `weights` of a model file, and its networks. Threads may share one."""
 
-    def __init__(self, path: Path) -> None:
-        stored = archive.read(path, "model")
+    def __init__(self, path: Path, method: archive.Method = "network") -> None:
+        stored = archive.read(path, "model", method)
         self._graphs = {n: stored.pop(n).tobytes() for n in list(stored) if n.startswith("graph_")}
         self.weights = {name: value.astype(np.float32) for name, value in stored.items()}
         self._lock = threading.Lock()
@@ -32,14 +32,15 @@ class Model:
 
     def stage(self, index: int, *inputs: Floats) -> tuple[Floats, ...]:
         graph = graph_name("later" if index else "first", inputs[0].shape[1])
-        return self._run(graph, "stage", index, dict(zip(STAGE_INPUTS, inputs, strict=False)))
+        return self.run(graph, "stage", index, dict(zip(STAGE_INPUTS, inputs, strict=False)))
 
     def spread(self, features: Floats, channels: int) -> Floats:
-        return self._run(graph_name("spread", channels), "spread", 0, {"fine": features})[0]
+        return self.run(graph_name("spread", channels), "spread", 0, {"fine": features})[0]
 
-    def _run(
+    def run(
         self, graph: str, network: str, index: int, inputs: dict[str, Floats]
     ) -> tuple[Floats, ...]:
+        """The outputs of a `graph`, with copy `index` of the weights that are named `network`."""
         with self._lock:
             session = self._session(graph, network, index, threads.available())
         return tuple(session.run(None, inputs))

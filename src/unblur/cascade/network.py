@@ -32,7 +32,7 @@ from unblur.core.noise import CLIPPED_EXCESS, PHOTOGRAPH_CLIP, Noise
 from unblur.core.observation import Blur, Observation, Restoration
 from unblur.core.progress import Progress, portion, silent
 from unblur.core.sensor import measure_noise
-from unblur.core.threads import parallel_map
+from unblur.core.threads import available, parallel_map
 
 __all__ = ["measure_noise", "restore"]
 
@@ -46,7 +46,6 @@ _SMALL = 400_000
 # On held-out photographs these bring the error bars, for one and three channels, to 90%.
 _WIDENING, _GRAIN = {1: 1.03, 3: 0.95}, 0.0045
 _REACH = 6
-_REFILLS = 2
 _STRONGEST_BEND = 100.0
 
 
@@ -124,7 +123,8 @@ def _view(
     turned: bool,
 ) -> tuple[Floats, Floats | None]:
     if not turned:
-        return _restore_together(observation, options, progress)
+        with scipy.fft.set_workers(min(available(), len(observation.pixels))):
+            return _restore_together(observation, options, progress)
     # One more row and column, marked as missing, also move the networks' cells by a pixel.
     valid = observation.valid
     valid = np.ones(observation.pixels.shape, bool) if valid is None else valid
@@ -263,7 +263,8 @@ def _pose(
             return np.pad(planes, margins, constant_values=beyond)[None]
         return np.pad(planes, margins, "symmetric")[None]
 
-    step: Callable[[Problem], DataStep] = partial(DataStep, refills=_REFILLS)
+    # In colour a second refill costs a sixth of the time and gains 0.03 dB.
+    step: Callable[[Problem], DataStep] = partial(DataStep, refills=1 if len(pixels) == 3 else 2)
     if blur.weights is not None and changes_slowly(blur.kernels, blur.weights):
         patches = Patches.around(blur.weights, margins[1:], max(blur.kernels.shape[1:]))
         step, frame = partial(PatchStep, patches=patches), list(patches.shape)
