@@ -4,20 +4,21 @@ Each layer has its own hidden scales under the pairwise prior, shared by the cha
 expected precisions W₁ and W₂, the sum s = x₁ + x₂ and the half difference d = (x₁ − x₂)/2 are
 
     (R + Fᵀ (W₁W₂ / (W₁ + W₂)) F) s = R y
-    (Fᵀ (W₁ + W₂) F + E) d = Fᵀ (W₂ − W₁) F s/2 + E d₀
+    (Fᵀ (W₁ + W₂) F + E) d = Fᵀ (W₂ − W₁) F s/2 + E τ s/2
 
-where R is the noise's precision and E a weak pull of d towards d₀, which settles the brightness.
+where R is the noise's precision, and E a weak pull that gives the layers the brightness (1 ± τ)/2.
 """
 
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
-from scipy import ndimage
 
+from unblur.bayes.corrections import Correction, Features, smoothed
 from unblur.bayes.experts import expected_precisions
 from unblur.bayes.ownership import LINKS, along_edges, by_looks
 from unblur.bayes.posterior import LEAST_NOISE
-from unblur.bayes.prior import Prior, load_prior
+from unblur.bayes.prior import load_prior
 from unblur.core.arrays import Floats, Mask
 from unblur.core.convolution import BlurOperator
 from unblur.core.filters import Stencil, respond
@@ -27,15 +28,19 @@ from unblur.core.progress import Progress, silent
 from unblur.core.solver import System, conjugate_gradients
 from unblur.core.threads import parallel_map
 
-# Left to converge, mean field gives every edge to one layer, also where it is only guessing.
-_ROUNDS = 4
-_CONTRAST = 1.2  # of the sum, in the prior's units
-_POOLING = 1.8  # the width over which neighbouring cliques share their evidence
+CONTRAST = np.float32(1.2)
+"""Of the sum, in the prior's units."""
+
+PLAIN_ROUNDS = 2
+PLAIN_RIDGE = np.array([-1.6, -2], np.float32)
+TOLERANCE = 0.005
+
+_POOLING = 1.4  # the width over which neighbouring cliques share their evidence
 _FIRST_VARIANCE, _SPREAD = 2e-4, 0.35
-_ALONG, _FADE, _LOOKS = 0.7, 0.5, 0.7  # the marks' say in the log precision of unmarked edges
+_ALONG, _LOOKS = 0.7, 0.7  # the marks' say in the log precision of unmarked edges
 _FIRMNESS = 30.0  # how many times less of a marked edge the other layer has
-_RIDGE, _DARK = 0.2, 0.02
-_TOLERANCE, _LIMIT = 0.005, 100
+_DARK = 0.02
+_LIMIT = 60
 
 
 class Split(NamedTuple):
@@ -51,71 +56,117 @@ def separate(
     valid: Floats,
     marks: tuple[Mask, Mask],
     noise: float,
+    corrections: Sequence[Correction],
     progress: Progress = silent,
 ) -> Split:
     """Split (channels, height, width) planes that run from black at 0 to about 1.
 
     `valid` is 0 at missing pixels and 1 elsewhere. The two masks do not overlap, nor is one empty.
     """
-    prior = load_prior("pairwise")
-    planes = np.float32(_CONTRAST) * planes
-    along, looks = _ALONG * along_edges(planes, *marks), _LOOKS * by_looks(planes, *marks)
-    held = [
-        _FIRMNESS * ndimage.gaussian_filter(mark.astype(np.float32), 0.8) ** 2 for mark in marks
-    ]
-    observed = np.pad(planes, [(0, 0), (1, 1), (1, 1)], "edge")
-    precision = np.pad(valid, 1, "edge") / np.float32(max(_CONTRAST * noise, LEAST_NOISE) ** 2)
-    total, difference = observed, np.zeros_like(observed)
-    # Neither layer is below black, so they can differ little where the sum is dark.
-    ridge = _RIDGE / (observed.mean(0).clip(0) + _DARK) ** 2
-    variance = np.full_like(ridge, _FIRST_VARIANCE)
-    for done in range(_ROUNDS):
-        lean = np.exp(_FADE**done * along + looks)
-        one = _expected_weights(prior, total / 2 + difference, variance) / lean
-        two = _expected_weights(prior, total / 2 - difference, variance) * lean
-        one, two = one + held[1] * two, two + held[0] * one
-        if done == _ROUNDS - 2:
-            total = _denoised(observed, precision, one * two / (one + two))
-        difference, diagonal = _divided(total, difference, one, two, ridge)
-        variance = _SPREAD / diagonal
-        progress((done + 1) / _ROUNDS)
-    total, difference = (
-        part[:, 1:-1, 1:-1] / np.float32(_CONTRAST) for part in (total, difference)
+    mixture = Mixture(planes, marks)
+    mixture.begin(valid, noise)
+    for done, correction in enumerate(corrections, 1):
+        progress(done / (len(corrections) + 1))
+        mixture.correct(correction)
+    half, difference = (
+        part[:, 1:-1, 1:-1] / CONTRAST for part in (mixture.total / 2, mixture.difference)
     )
-    ones, twos = (1 / one).sum(0), (1 / two).sum(0)
-    return Split(total / 2 + difference, total / 2 - difference, ones / (ones + twos))
+    ones, twos = (1 / mixture.weights).sum(1)
+    return Split(half + difference, half - difference, ones / (ones + twos))
 
 
-def _expected_weights(prior: Prior, layer: Floats, variance: Floats) -> Floats:
-    """Equation 5.6, with each response's square averaged over its neighbours and the channels."""
-    squares = sum(respond(LINKS, plane) ** 2 for plane in layer) / np.float32(len(layer))
-    squares = ndimage.gaussian_filter(squares, (0, _POOLING, _POOLING))
-    squares += respond(LINKS**2, variance)
-    mixtures = np.repeat(prior.mixtures[:1], len(LINKS), 0)
-    return expected_precisions(squares, mixtures, prior.precisions)
+class Division:
+    """The system for the half difference, given both layers' weights and the pull E."""
+
+    def __init__(self, weights: Floats, ridge: Floats) -> None:
+        self._stencil = Stencil.assemble(LINKS, weights[0] + weights[1])
+        self._ridge, self._precondition = ridge, multigrid(self._stencil, ridge)
+        self.diagonal = self._stencil.diagonal + ridge
+        self.contest = Stencil.assemble(LINKS, weights[1] - weights[0])
+
+    def solve(self, rhs: Floats, start: Floats, tolerance: float = TOLERANCE) -> Floats:
+        def apply(plane: Floats) -> Floats:
+            return self._stencil.apply(plane, self._ridge)
+
+        return conjugate_gradients(apply, self._precondition, rhs, start, tolerance, _LIMIT).x
 
 
-def _denoised(observed: Floats, precision: Floats, weights: Floats) -> Floats:
-    """The sum s."""
-    system = System(BlurOperator(NO_BLUR, precision.shape), precision, LINKS, weights, 1e-3)
-    solve = system.solve
-    return np.array(parallel_map(lambda y: solve(precision * y, y, _TOLERANCE, _LIMIT).x, observed))
+class Mixture:
+    """The state of mean field. `total` and `difference` are padded by a pixel.
 
+    `held` is (2, 1, height, width): how much of the other layer's weight each layer's gains.
+    """
 
-def _divided(
-    total: Floats, start: Floats, one: Floats, two: Floats, ridge: Floats
-) -> tuple[Floats, Floats]:
-    """The half difference d, and the diagonal of its precision."""
-    stencil, contest = Stencil.assemble(LINKS, one + two), Stencil.assemble(LINKS, two - one)
-    precondition = multigrid(stencil, ridge)
-    # The layer with more of the contrast is expected to have more of the brightness too.
-    ones, twos = (abs(respond(LINKS, (total / 2 + d).mean(0))).sum() for d in (start, -start))
-    pull = ridge * np.float32((ones - twos) / (ones + twos + 1e-12))
+    def __init__(self, planes: Floats, marks: tuple[Mask, Mask]) -> None:
+        planes = CONTRAST * planes
+        self._prior = load_prior("pairwise")
+        self._along, self._looks = along_edges(planes, *marks), by_looks(planes, *marks)
+        self._marks = np.array(marks, np.float32)
+        self.held = _FIRMNESS * smoothed(self._marks, 0.8)[::-1, None] ** 2
+        self.total = np.pad(planes, [(0, 0), (1, 1), (1, 1)], "edge")
+        self.difference = np.zeros_like(self.total)
+        self._variance = np.full_like(self.total[0], _FIRST_VARIANCE)
+        self.weights = self.expected_weights(_ALONG)
 
-    def solve(channel: int) -> Floats:
-        rhs = contest.apply(total[channel] / 2, pull)
-        return conjugate_gradients(
-            lambda d: stencil.apply(d, ridge), precondition, rhs, start[channel], _TOLERANCE, _LIMIT
-        ).x
+    def begin(self, valid: Floats, noise: float) -> None:
+        """The rounds without corrections. The noise is taken out before the last."""
+        for done in range(PLAIN_ROUNDS):
+            weights = self.expected_weights(_ALONG / 2**done) if done else self.weights
+            if done == PLAIN_ROUNDS - 1:
+                self._denoise(weights, valid, noise)
+            self._divide(weights, PLAIN_RIDGE)
 
-    return np.array(parallel_map(solve, range(len(total)))), stencil.diagonal + ridge
+    def correct(self, correction: Correction) -> None:
+        """A round with a learned correction."""
+        features = self.features()
+        factors = [correction.factor(correction.hidden(features, layer)) for layer in (0, 1)]
+        self._divide(self.expected_weights() * factors, correction.ridge)
+
+    def expected_weights(self, along: float = 0.0) -> Floats:
+        """Equation 5.6 for both layers, with squares averaged over neighbours and channels."""
+        doubt = respond(LINKS**2, self._variance)
+        lean = np.exp(along * self._along + _LOOKS * self._looks)
+        mixtures = np.repeat(self._prior.mixtures[:1], len(LINKS), 0)
+        weights = []
+        for sign in (1, -1):
+            layer = self.total / 2 + sign * self.difference
+            squares = np.mean([respond(LINKS, plane) ** 2 for plane in layer], 0)
+            squares = smoothed(squares, _POOLING) + doubt
+            weights.append(expected_precisions(squares, mixtures, self._prior.precisions))
+            weights[-1] *= lean**-sign
+        return np.array(weights)
+
+    def features(self) -> Features:
+        near, far = (np.sqrt(smoothed(self._marks, width)) for width in (0.8, 3))
+        signs = np.array([1, -1], np.float32)[:, None, None]
+        hints = np.stack([near, 2 * far, signs * self._along / 2, signs * self._looks / 2], 1)
+        return Features.of(self.total, self.difference, hints)
+
+    def log_brightness(self) -> Floats:
+        """Neither layer is below black, so the pull is strongest where the sum is dark."""
+        return np.log(self.total.mean(0).clip(0, 2 * CONTRAST) + _DARK)
+
+    def imbalance(self) -> np.float32:
+        """τ: the layer with more of the contrast is expected to have more of the brightness."""
+        half, difference = self.total.mean(0) / 2, self.difference.mean(0)
+        ones, twos = (abs(respond(LINKS, half + d)).sum() for d in (difference, -difference))
+        return np.float32((ones - twos) / (ones + twos + 1e-12))
+
+    def _denoise(self, weights: Floats, valid: Floats, noise: float) -> None:
+        precision = np.pad(valid, 1, "edge") / np.float32(max(CONTRAST * noise, LEAST_NOISE) ** 2)
+        joint = weights.prod(0) / weights.sum(0)
+        system = System(BlurOperator(NO_BLUR, precision.shape), precision, LINKS, joint, 1e-3)
+        solutions = parallel_map(lambda y: system.solve(precision * y, y, TOLERANCE), self.total)
+        self.total = np.array([solution.x for solution in solutions])
+
+    def _divide(self, weights: Floats, law: Floats) -> None:
+        self.weights = weights + self.held * weights[::-1]
+        ridge = np.exp(law[0] + law[1] * self.log_brightness())
+        system, pull = Division(self.weights, ridge), ridge * self.imbalance()
+
+        def solve(channel: int) -> Floats:
+            rhs = system.contest.apply(self.total[channel] / 2, pull)
+            return system.solve(rhs, self.difference[channel])
+
+        self.difference = np.array(parallel_map(solve, range(len(self.total))))
+        self._variance = _SPREAD / system.diagonal

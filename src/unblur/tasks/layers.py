@@ -78,6 +78,7 @@ def separate_layers(
     >>> bool(layers.first[30, 33] - layers.first[30, 27] > 90)
     True
     """
+    from unblur.bayes.corrections import load_corrections
     from unblur.bayes.layers import separate
 
     source = Source.of(image, mask, channel_axis, None, alpha)
@@ -93,7 +94,9 @@ def separate_layers(
     reduced = np.array([resized(plane, small) for plane in planes])
     shrinking = math.sqrt(math.prod(small) / math.prod(source.frame))
     with thread_limit(threads):
-        split = separate(reduced, known, marks, level * shrinking, portion(progress, 0, 0.7))
+        split = separate(
+            reduced, known, marks, level * shrinking, load_corrections(), portion(progress, 0, 0.7)
+        )
 
     shape = source.layout.picture(source.planes).shape
     layers = np.empty((3, *shape), float_type(source.planes.dtype))
