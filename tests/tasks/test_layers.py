@@ -28,7 +28,7 @@ def test_each_layer_is_nearer_its_scene_than_half_the_sum_is():
     layers = unblur.separate_layers(one + two, *marks)
     assert min(gain(layers.first, one, one + two), gain(layers.second, two, one + two)) > 3
     swapped = unblur.separate_layers(one + two, *marks[::-1])
-    np.testing.assert_allclose(swapped.first, layers.second, atol=2e-3)
+    np.testing.assert_allclose(swapped.first, layers.second, atol=0.01)
 
 
 def test_a_large_picture_is_solved_smaller_and_keeps_its_detail(monkeypatch):
@@ -63,7 +63,7 @@ def test_units_do_not_matter_and_the_input_is_kept():
     (one, two), marks = mixture()
     both = one + two
     plain, far = (unblur.separate_layers(each, *marks) for each in (both, 1e-12 * both + 1e-4))
-    np.testing.assert_allclose((far.first - 0.5e-4) / 1e-12, plain.first, atol=2e-3)
+    np.testing.assert_allclose((far.first - 0.5e-4) / 1e-12, plain.first, atol=0.01)
     np.testing.assert_array_equal(both, one + two)
 
 

@@ -32,7 +32,8 @@ class Features(NamedTuple):
     @classmethod
     def of(cls, total: Floats, difference: Floats, hints: Floats) -> "Features":
         """From the padded planes of the sum and half difference, and (2, 4) planes of `hints`."""
-        links, pixels = [], []
+        links: list[Floats] = []
+        pixels = []
         for layer, own in zip((total / 2 + difference, total / 2 - difference), hints, strict=True):
             squares, coherent = _squares(layer, 2.5)
             pooled = smoothed(squares, 1.4)

@@ -153,7 +153,7 @@ class Mixture:
         return np.float32((ones - twos) / (ones + twos + 1e-12))
 
     def _denoise(self, weights: Floats, valid: Floats, noise: float) -> None:
-        precision = np.pad(valid, 1, "edge") / np.float32(max(CONTRAST * noise, LEAST_NOISE) ** 2)
+        precision = np.pad(valid, 1, "edge") / max(float(CONTRAST * noise), LEAST_NOISE) ** 2
         joint = weights.prod(0) / weights.sum(0)
         system = System(BlurOperator(NO_BLUR, precision.shape), precision, LINKS, joint, 1e-3)
         solutions = parallel_map(lambda y: system.solve(precision * y, y, TOLERANCE), self.total)

@@ -22,6 +22,7 @@ if TYPE_CHECKING:
 
 MOST_PIXELS = 64_000_000
 _SOLVED = 500_000  # the most pixels that mean field runs on
+_BRUSH, _FEWEST = 7, 110_000  # fewer make the strokes this wide, as the corrections know them
 
 
 @dataclass(frozen=True)
@@ -86,7 +87,9 @@ def separate_layers(
     if noise is not None:
         check_number("noise", noise)
     progress = progress or silent
-    small = at_most(source.frame, _SOLVED)
+    marks = _marks(first, second, source.frame, at_most(source.frame, _SOLVED))
+    suited = int(marks[0].size * (_BRUSH / _brush(marks[0] | marks[1])) ** 2)
+    small = at_most(source.frame, min(max(suited, _FEWEST), _SOLVED))
     marks = _marks(first, second, source.frame, small)
     planes, valid, black, scale = _working(source)
     level = estimate_std(planes, valid) if noise is None else noise / scale
@@ -139,6 +142,12 @@ def _marks(
         if not marked.any():
             raise ValueError(f"no edge is marked as the {name} layer's alone; both need some")
     return marks
+
+
+def _brush(marked: Mask) -> float:
+    """The width of the strokes: twice their area over their outline."""
+    outline = sum(np.count_nonzero(np.diff(np.pad(marked, 1), axis=axis)) for axis in (0, 1))
+    return float(2 * np.count_nonzero(marked) / outline)
 
 
 def _working(source: Source) -> tuple[Floats, Mask | None, list[float], float]:

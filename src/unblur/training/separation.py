@@ -79,7 +79,7 @@ def first_correction(rng: np.random.Generator) -> Correction:
 def gain_and_slope(
     correction: Correction, case: Example, tolerance: float = TOLERANCE
 ) -> tuple[float, Correction]:
-    """The gain over half the sum in dB, and its gradient, by a second solve with the same matrix."""
+    """The gain over half the sum in dB, and its gradient by a second solve of the same system."""
     mixture, features = case.mixture, case.features
     hidden = [correction.hidden(features, layer) for layer in (0, 1)]
     weights = case.weights * [correction.factor(units) for units in hidden]
