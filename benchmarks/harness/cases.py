@@ -78,6 +78,16 @@ def swept(picture: Floats, angles: Floats, shifts: Floats) -> Floats:
     return total / len(angles)
 
 
+def mosaic(pictures: Iterable[Floats], height: int, width: int) -> Floats:
+    """A picture of any size, from square ones laid side by side."""
+    pictures = list(pictures)
+    supply, side = cycle(pictures), len(pictures[0])
+    strips = [
+        np.hstack([next(supply) for _ in range(0, width, side)]) for _ in range(0, height, side)
+    ]
+    return np.vstack(strips)[:height, :width]
+
+
 def _blur(picture: Floats, kernel: Floats) -> tuple[Floats, Floats]:
     """The part of the blurred picture that the source determines, and the source cut to match."""
     taps = kernel.reshape(kernel.shape + (1,) * (picture.ndim - 2))
