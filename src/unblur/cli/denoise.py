@@ -13,7 +13,7 @@ class Denoise(RestoringCommand):
     """Remove the noise from pictures. Its level is found unless it is given."""
 
     method: Annotated[
-        Literal["network", "gibbs", "mean-field", "tv"],
+        Literal["network", "rtf", "gibbs", "mean-field", "tv"],
         Option(help="The network is the best; tv is total variation, which is not trained."),
     ] = "network"
 

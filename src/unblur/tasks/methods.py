@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import partial
 from os import PathLike
 from pathlib import Path
 from typing import Any
@@ -14,14 +15,14 @@ from unblur.core.noise import Noise
 from unblur.core.observation import Observation, Restoration
 from unblur.core.progress import Progress
 
-DEBLURRING = ("network", "gibbs", "mean-field")
+DEBLURRING = ("network", "rtf", "gibbs", "mean-field")
 DENOISING = (*DEBLURRING, "tv")
 
 # Each option's default, and the methods for which any other value means something.
 _OPTIONS: dict[str, tuple[object, tuple[str, ...]]] = {
     "uncertainty": (False, ("network", "gibbs")),
     "strength": (1.0, ("network",)),
-    "model": (None, ("network",)),
+    "model": (None, ("network", "rtf")),
     "prior": ("foe", ("gibbs", "mean-field")),
     "samples": (0, ("gibbs",)),
 }
@@ -58,6 +59,8 @@ class Method:
             raise ValueError(f"there is no trained model at {str(self.model)!r}")
         if self.prior != "foe":
             self._load_prior()
+        if self.name == "rtf":
+            self._load_trees()
 
     def measure_noise(self, patches: Sequence[Observation], std: float | None) -> Noise:
         """The noise to hold over all tiles. With `std` given, only its other traits are found."""
@@ -86,6 +89,11 @@ class Method:
                 estimated=self.estimated,
                 progress=progress,
             )
+        if self.name == "rtf":
+            from unblur.tasks import trees
+
+            cascade = self._load_trees()["estimated" if self.estimated else "exact"]
+            return trees.restore(observation, noise, cascade, progress)
         if self.name == "gibbs":
             from unblur.bayes import gibbs
 
@@ -110,7 +118,16 @@ class Method:
 
     def kernel_finish(self) -> Any:
         """The method's own last rounds of a blind estimate; None for the default ones."""
-        return None
+        if self.name != "rtf":
+            return None
+        from unblur.blind.trees import refine
+
+        return partial(refine, self._load_trees())
+
+    def _load_trees(self) -> Any:
+        from unblur.cascade.trees.model import load
+
+        return load(self.model)
 
     def _load_prior(self) -> Any:
         from unblur.bayes.prior import load_prior

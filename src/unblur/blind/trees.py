@@ -1,0 +1,110 @@
+"""Algorithm 1 of chapter 7: Regression Tree Fields interleaved with kernel steps."""
+
+import math
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from unblur.blind.level import Level
+from unblur.blind.pyramid import telling_view
+from unblur.blind.refit import interleave, nearest_non_negative
+from unblur.blind.scene import Scene
+from unblur.blind.sketches import Sketch
+from unblur.blind.spectra import Frame, power, slopes
+from unblur.blind.support import NO_KERNEL, enlarge, prune, trim, typical_tap
+from unblur.cascade.trees.field import Estimate, Field, Plane
+from unblur.cascade.trees.model import PYRAMID, PYRAMID_SCALES, Cascade, Model, Refit
+from unblur.core.arrays import Floats
+from unblur.core.threads import parallel_map
+
+ROOM = 2
+"""How many pixels a kernel may grow by on each side."""
+
+_FAINT = 0.03
+_LEAST_NOISE = 0.02
+
+
+def refine(model: Model, scene: Scene, kernel: Floats, reach: int) -> Floats:
+    """The kernel that the interleaved cascade makes of an edge-based estimate."""
+    return trim(_run(model["interleaved"], scene, 1, np.pad(kernel, ROOM)), reach)
+
+
+def from_delta(model: Model, scene: Scene, reach: int) -> Floats:
+    """The kernel found by trees alone, with an interleaved cascade at each scale of a pyramid."""
+    kernel = NO_KERNEL
+    for level, name in enumerate(PYRAMID):
+        kernel = _run(model[name], scene, PYRAMID_SCALES[level], carried_up(kernel, level, reach))
+    return trim(kernel, reach)
+
+
+def carried_up(kernel: Floats, level: int, reach: int) -> Floats:
+    """The start for a level of the pyramid, from the kernel of the level below."""
+    scale = PYRAMID_SCALES[level]
+    return enlarge(kernel, scale / PYRAMID_SCALES[max(level - 1, 0)], math.ceil(scale * reach))
+
+
+def _run(cascade: Cascade, scene: Scene, scale: float, kernel: Floats) -> Floats:
+    steps = Interleaving(cascade)
+    level = Level(telling_view(scene, scale, kernel), kernel)
+    return interleave(level, kernel, steps.image_step, len(cascade), steps.kernel_step)
+
+
+class Interleaving:
+    """The two steps of a cascade. Each image step is its next stage, and builds on the last."""
+
+    def __init__(self, cascade: Cascade) -> None:
+        self._cascade = cascade
+        self._done = 0
+        self._estimates: dict[int, Estimate] = {}
+
+    def image_step(self, level: Level, kernel: Floats) -> Sketch:
+        forest, noise = self._cascade[self._done].forest, max(level.noise, _LEAST_NOISE)
+        frames, weights = level.filled[level.inside], level.known[level.inside]
+
+        def advance(tile: int) -> Estimate:
+            plane = Plane.uniform(frames[tile], weights[tile], kernel, noise)
+            return Field(forest, plane, self._estimates.get(tile) or Estimate.first(plane)).mean()
+
+        self._estimates = dict(enumerate(parallel_map(advance, range(len(frames)))))
+        self._done += 1
+        return sketch_of(level, kernel, [each.scene for each in self._estimates.values()])
+
+    def kernel_step(self, level: Level, kernel: Floats, sketch: Sketch) -> Floats:
+        refit = self._cascade[self._done - 1].refit
+        return Equations.of(level, kernel, sketch).solve(refit) if refit else kernel
+
+
+def sketch_of(level: Level, kernel: Floats, scenes: Sequence[Floats]) -> Sketch:
+    """A scene for each tile, placed on the level's frame. Every slope of it is salient."""
+    reaches = (0, *(side // 2 for side in kernel.shape))
+    margins = [np.subtract(*pair) for pair in zip(level.margins, reaches, strict=True)]
+    sharp, frame = np.pad(np.stack(scenes), margins, "edge"), level.frame
+    predicted = frame.planes(frame.transfer(kernel) * frame.spectrum(sharp))
+    return Sketch(sharp, predicted, np.zeros((), np.float32))
+
+
+class Equations(NamedTuple):
+    """‖∇y − k ∗ ∇x‖² as a quadratic in the change to `kernel`, over the energy of ∇x."""
+
+    kernel: Floats
+    pull: Floats
+    overlap: Floats
+
+    @classmethod
+    def of(cls, level: Level, kernel: Floats, sketch: Sketch) -> "Equations":
+        frame = level.frame
+        edges = frame.spectrum(slopes(sketch.sharp) * level.known)
+        misfit = frame.spectrum((level.observed - slopes(sketch.predicted)) * level.known)
+        pull = frame.window((edges.conj() * misfit).sum((0, 1)), kernel.shape)
+        overlap = frame.window(power(edges).sum((0, 1)), [2 * side - 1 for side in kernel.shape])
+        energy = overlap.max() + 1e-6
+        return cls(kernel, pull / energy, overlap / energy)
+
+    def solve(self, refit: Refit) -> Floats:
+        """Equation 7.4. Under a unit sum ‖k‖₁ is constant, so γ bears most on the small taps."""
+        tap = typical_tap(self.kernel)
+        pull = refit.stride * self.pull - refit.sparsity * tap / (1 + 5 * self.kernel / tap)
+        penalty = refit.smoothness * Frame(self.overlap.shape).roughness
+        fitted = nearest_non_negative(self.kernel, pull, self.overlap, penalty)
+        return prune(fitted, _FAINT) if fitted.any() else self.kernel

@@ -1,0 +1,47 @@
+"""`unblur train rtf`: learn the cascades of Regression Tree Fields."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from unblur.cli.console import progress_bar, refuse_existing, say
+from unblur.cli.train import Folders, KernelsOption, recorded_kernels, training_pictures
+
+
+def rtf(
+    folders: Folders,
+    output: Annotated[Path, typer.Option("-o", "--output", help="The model to write.")] = Path(
+        "rtf.npz"
+    ),
+    steps: Annotated[
+        int, typer.Option(min=1, max=20_000, help="Crops a stage; time and memory follow it.")
+    ] = 3000,
+    hold_out: Annotated[
+        int | None,
+        typer.Option(min=2, metavar="N", help="Leave out every Nth picture of the first folder."),
+    ] = None,
+    kernels: KernelsOption = None,
+    seed: Annotated[int, typer.Option(min=0, max=2**62, help="Seed of the random numbers.")] = 0,
+    overwrite: Annotated[bool, typer.Option("--overwrite", help="Replace the output.")] = False,
+) -> None:
+    """Learn the tree cascades of --method rtf; use the result with --model.
+
+    Each stage goes to a checkpoint beside the output. After a stop, the same command resumes.
+    """
+    from unblur.cascade.trees.model import save
+    from unblur.files.atomic import replacing
+    from unblur.training.trees.cascades import Trainer
+
+    refuse_existing(output, overwrite)
+    recorded = recorded_kernels(kernels)
+    pictures = list(training_pictures(folders[:1]))
+    if hold_out:
+        del pictures[::hold_out]
+    if folders[1:]:
+        pictures += training_pictures(folders[1:])
+    checkpoint = output.with_name(f"{output.name}.checkpoint")
+    with replacing(output, overwrite) as partial, progress_bar("Training") as progress:
+        save(Trainer(pictures, checkpoint, steps, seed, recorded, progress, say).train(), partial)
+    checkpoint.unlink()
+    say(f"Wrote {output}")

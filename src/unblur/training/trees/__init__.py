@@ -1,0 +1,1 @@
+"""Learning the cascades of Regression Tree Fields."""
