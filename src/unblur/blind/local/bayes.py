@@ -103,7 +103,7 @@ class Posterior:
         return np.array([sharp, blurred])
 
     def update_kernel(self, faint: float) -> None:
-        """Equations B.3 to B.5. The step takes the matrix for Toeplitz; its fixed point is exact."""
+        """Equations B.3 to B.5. A Toeplitz matrix sets the step; the fixed point is exact."""
         blur, weights, shape = self._blur, self.share * self._known, self.kernel.shape
         frame = Frame(np.add(blur.scene_shape, shape) - 1)
         errors = np.zeros_like(self.means)

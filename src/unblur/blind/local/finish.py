@@ -10,7 +10,7 @@ from scipy import ndimage
 
 from unblur.blind.local import network, sparse
 from unblur.blind.local.picture import Layer, Picture, around, resized
-from unblur.blind.local.stages import REACH
+from unblur.blind.local.stages import CELL, REACH
 from unblur.core.arrays import Floats
 
 
@@ -23,10 +23,12 @@ def removal(
 ) -> Floats:
     """What to add to the picture; 0 where the label is. `layers` are those of labels 1, 2, …"""
     total = np.zeros_like(picture.pixels)
-    for label, (kernel, factor) in enumerate(layers, 1):
+    for label, (kernel, factor, trust) in enumerate(layers, 1):
         if not np.any(labels == label):
             continue
-        box = around(labels == label, 2 * REACH * factor)
+        # Every tile of a picture must give the networks the same cells.
+        spans = around(labels == label, 2 * REACH * factor)
+        box = tuple(slice(span.start - span.start % CELL, span.stop) for span in spans)
         region, small = labels[box] == label, picture.part(*box).reduced(factor)
         inside = resized(region[None], small.shape)[0] > 0.5
         if finish == "sparse":
@@ -38,5 +40,5 @@ def removal(
         near = ndimage.uniform_filter(
             (labels[box] > 0).astype(np.float32), 2 * math.ceil(1.5 * factor) + 1
         )
-        total[:, *box] += region * (2 * near - 1).clip(0, 1) * change
+        total[:, *box] += trust * region * (2 * near - 1).clip(0, 1) * change
     return total

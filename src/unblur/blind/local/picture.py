@@ -52,10 +52,14 @@ def resized(planes: Floats | Mask, size: float | Shape) -> Floats:
 
 
 class Layer(NamedTuple):
-    """A kernel, as it acts in the picture reduced by `factor`."""
+    """A kernel, as it acts in the picture reduced by `factor`.
+
+    `trust` is how much of the restoration to keep: a doubtful kernel does more good in part.
+    """
 
     kernel: Floats
     factor: int
+    trust: float = 1.0
 
     def enlarged(self, further: int = 1) -> Floats:
         """The kernel in the picture itself, or in one that is `further` times larger."""
@@ -73,7 +77,12 @@ def around(region: Mask, margin: int) -> tuple[slice, slice]:
     )
 
 
+def blurred(plane: Floats, kernel: Floats) -> Floats:
+    """The plane is taken to go on beyond its edges as it ends."""
+    blur = BlurOperator(Blur.uniform(kernel), plane.shape)
+    return blur.forward(blur.extend(plane))
+
+
 def interior(region: Mask, kernel: Floats) -> Mask:
-    """The pixels whose blur draws on the region alone; it goes on beyond the picture's edge."""
-    blur = BlurOperator(Blur.uniform(kernel), region.shape)
-    return blur.forward(blur.extend(region.astype(np.float32))) > 0.96
+    """The pixels whose blur draws on the region alone."""
+    return blurred(region.astype(np.float32), kernel) > 0.96

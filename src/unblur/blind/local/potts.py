@@ -15,7 +15,7 @@ _ACROSS_EDGES = 0.1  # the share of a bond that holds even across the strongest 
 
 def bonds_of(guide: Floats, weight: float) -> Floats:
     """The price of giving two neighbours different labels, lower where their colours differ."""
-    steps = np.array([np.sum((_shifted(guide, *n, "edge") - guide) ** 2, 0) for n in NEIGHBOURS])
+    steps = np.array([np.sum((shifted(guide, *n, "edge") - guide) ** 2, 0) for n in NEIGHBOURS])
     alike = _ACROSS_EDGES + (1 - _ACROSS_EDGES) * np.exp(-steps / (steps.mean() + 1e-12))
     lengths = np.hypot(*np.transpose(NEIGHBOURS))[:, None, None]
     return (weight * alike / lengths).astype(np.float32)
@@ -25,7 +25,7 @@ def support(shares: Floats, bonds: Floats) -> Floats:
     """What each pixel's neighbours add to the log odds of each of its labels."""
     total = np.zeros_like(shares)
     for (down, across), bond in zip(NEIGHBOURS, bonds, strict=True):
-        total += bond * _shifted(shares, down, across) + _shifted(bond * shares, -down, -across)
+        total += bond * shifted(shares, down, across) + shifted(bond * shares, -down, -across)
     return total
 
 
@@ -62,7 +62,7 @@ def pooled(planes: Floats, side: int) -> Floats:
     return planes.reshape(count, height // side, side, width // side, side).sum(2).sum(3) / side**2
 
 
-def _shifted(planes: Floats, down: int, across: int, beyond: str = "constant") -> Floats:
+def shifted(planes: Floats, down: int, across: int, beyond: str = "constant") -> Floats:
     """Each pixel's neighbour at this offset."""
     height, width = planes.shape[1:]
     padded = np.pad(planes, [(0, 0), (1, 1), (1, 1)], beyond)  # type: ignore[call-overload]

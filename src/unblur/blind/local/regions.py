@@ -11,10 +11,10 @@ from numpy.typing import NDArray
 from scipy import ndimage
 
 from unblur.blind.local import network
-from unblur.blind.local.labels import POTTS, label
-from unblur.blind.local.picture import Layer, Picture, resized
-from unblur.blind.local.seeds import BLOCK, Seed, propose
-from unblur.blind.local.trial import Trial
+from unblur.blind.local.labels import POTTS, Testimony, either, label, softness
+from unblur.blind.local.picture import Layer, Picture
+from unblur.blind.local.seeds import BLOCK, Seed, Shape, propose
+from unblur.blind.local.trial import CERTAIN_VOTES, Trial
 from unblur.blind.support import likeness
 from unblur.core.arrays import Floats, Mask
 from unblur.core.progress import Progress, silent
@@ -22,10 +22,12 @@ from unblur.core.progress import Progress, silent
 MOST_REGIONS = 3
 NOTHING_FOUND = "No part of the picture is convincingly explained by a blur."
 
-_TRIALS = 5
-_CONVINCING = 4.0
-_FIRST_VOTES, _FURTHER_VOTES, _SOFT_VOTES = 0.1, 0.6, 2.5
-_SHORT = 5.5
+_TRIALS, _EXPLORATIONS = 5, 2
+_PROBES = (Shape(3.2, None), *(Shape(3.5, angle) for angle in (0, 45, 90, 135)))
+_PROBED = 120_000  # pixels
+_CONVINCING, _COMPELLING = 5.0, 15.0
+_FIRST_VOTES, _FURTHER_VOTES = 0.1, 0.6
+_SHORT = 5.5  # a shorter line has no gaps to show
 _MARKED, _UNMARKED = 1.0, -8.0  # log odds
 
 
@@ -53,28 +55,23 @@ def find_regions(
     if min(picture.shape) < BLOCK:
         reason = f"The picture is too small: finding a blur in it takes {BLOCK} pixels a side."
         return Regions(search.labels, (), reason)
-    notched, soft = propose(picture, where, longest or math.inf)
+    notched, _ = propose(picture, where, search.longest)
     progress(0.15)
     plain = [seed for seed in notched if _is_plain(seed)][:_TRIALS]
     for done, seed in enumerate(plain, 1):
-        if search.is_open(seed) and (not search.layers or seed.votes > _FURTHER_VOTES):
-            search.consider(search.trial(seed), searching=False)
-        progress(0.15 + 0.55 * done / len(plain))
+        search.confirm(seed)
+        progress(0.15 + 0.5 * done / len(plain))
     if not search.layers:
-        # A curved path, or a blur that changes a little from place to place, leaves no clean gaps.
-        vague = [seed for seed in notched if seed not in plain and seed.votes > _FIRST_VOTES]
-        trials = [(search.trial(seed), seed) for seed in vague[:2] + soft[: _TRIALS - 1]]
-        for trial, seed in sorted(trials, key=lambda each: -each[0].conviction)[:MOST_REGIONS]:
-            if search.is_open(seed):
-                search.consider(trial, searching=True)
+        search.explore()
     progress(1)
     return search.regions()
 
 
 def _is_plain(seed: Seed) -> bool:
-    """Most photographs are a little soft somewhere, so a disk or a short line needs more votes."""
-    soft = seed.shape.angle is None or seed.shape.size < _SHORT
-    return seed.votes > (_SOFT_VOTES if soft else _FIRST_VOTES)
+    """Most photographs are a little soft somewhere, so a disk needs more votes than a line."""
+    if seed.shape.angle is None:
+        return seed.votes > CERTAIN_VOTES
+    return seed.votes > _FIRST_VOTES and seed.shape.size > _SHORT
 
 
 def _prior(picture: Picture, where: Mask | None) -> Floats:
@@ -84,6 +81,13 @@ def _prior(picture: Picture, where: Mask | None) -> Floats:
     margin = max(24, math.ceil(0.05 * min(picture.shape)))
     near = ndimage.maximum_filter(where, 2 * margin + 1)
     return np.select([where, near], [_MARKED, 0], _UNMARKED).astype(np.float32)
+
+
+def _densest(proof: Floats) -> tuple[int, int]:
+    """The pixel with proof that has the most of it around."""
+    density = ndimage.uniform_filter(proof, 2 * BLOCK, mode="constant") * (proof > 0)
+    row, column = np.unravel_index(density.argmax(), density.shape)
+    return int(row), int(column)
 
 
 class _Search:
@@ -98,31 +102,68 @@ class _Search:
         potts: float,
     ) -> None:
         self._picture, self._model, self._prior, self._potts = picture, model, prior, potts
-        self._reach = max(int(min(longest, min(picture.shape)) - 1) // 2, 1)
-        self._evidence: list[Floats] = []
+        self._heard: list[Testimony] = []
+        self.longest = longest
         self.layers: list[Layer] = []
         self.labels = np.zeros(picture.shape, np.uint8)
 
-    def is_open(self, seed: Seed) -> bool:
+    def confirm(self, seed: Seed) -> None:
+        """Try a seed that showed gaps. The fewer its votes, the more proof it must bring."""
+        if self._is_open(seed) and (not self.layers or seed.votes > _FURTHER_VOTES):
+            needed = _CONVINCING if seed.votes > CERTAIN_VOTES else _COMPELLING
+            trial = self._trial(seed)
+            if trial.first.conviction > needed / 4:
+                self._accept(trial.confirm(), needed, seed.votes > CERTAIN_VOTES)
+
+    def explore(self) -> None:
+        """A curved path, or a blur that changes from place to place, leaves no clean gaps.
+
+        Such a region still looks more like a slight blur of some kind than like a sharp picture.
+        """
+        picture = self._picture
+        factor = max(round(math.sqrt(math.prod(picture.shape) / _PROBED)), 2)
+        layers = (Layer(shape.kernel(), factor) for shape in _PROBES)
+        heard = [Testimony.of(picture, layer, self._prior, self._model) for layer in layers]
+        probe = either(*heard, *self._vague())
+        soft = label(picture, [probe]) > 0
+        for _ in range(_EXPLORATIONS):
+            soft &= self.labels == 0
+            if probe.proof[soft].sum() < 1000 * _CONVINCING:
+                return
+            place = _densest(probe.proof * soft)
+            pieces, _ = ndimage.label(soft)
+            piece = pieces == pieces[place]
+            notched, softening = propose(picture, piece, self.longest)
+            seeds = [seed for seed in notched[:1] if seed.votes > _FIRST_VOTES] + softening
+            slight = _PROBES[np.argmax([each.proof[piece].sum() for each in heard])]
+            shapes = [slight._replace(size=factor * slight.size), *(seed.shape for seed in seeds)]
+            trials = [self._trial(Seed(shape, 0, place)) for shape in shapes]
+            best = max(trials, key=lambda trial: trial.first.conviction)
+            self._accept(best.explore(piece), _CONVINCING, False)
+            soft &= ~piece
+
+    def _vague(self) -> list[Testimony]:
+        """A photograph's blur changes with depth, so one kernel stands for all that is soft."""
+        factor = max(round(math.sqrt(math.prod(self._picture.shape) / _PROBED) / 2), 1)
+        return [softness(self._picture, self._prior, factor)] if self._picture.photograph else []
+
+    def _is_open(self, seed: Seed) -> bool:
         return len(self.layers) < MOST_REGIONS and not self.labels[seed.place]
 
-    def trial(self, seed: Seed) -> Trial:
+    def _trial(self, seed: Seed) -> Trial:
         unclaimed = np.where(self.labels > 0, np.float32(_UNMARKED), self._prior)
-        return Trial(self._picture, unclaimed, seed, self._model)
+        return Trial(self._picture, unclaimed, seed, self.longest, self._model)
 
-    def consider(self, trial: Trial, searching: bool) -> None:
-        """Accept the trial's kernel if it is convincing and new."""
-        if trial.conviction < _CONVINCING / 4 or not trial.refine(self._reach, searching):
+    def _accept(self, verdict: tuple[Layer, float] | None, needed: float, exact: bool) -> None:
+        """Add a layer if it is convincing and new."""
+        if verdict is None or verdict[1] < needed:
             return
-        kernel, factor = layer = trial.layer
-        if trial.conviction < _CONVINCING or any(
-            likeness(layer.enlarged(), other.enlarged()) > 0.9 for other in self.layers
-        ):
-            return
-        evidence = network.evidence(self._picture.reduced(factor), kernel, self._model)
-        self._evidence.append(resized(evidence[None], self._picture.shape)[0] + self._prior)
-        self.layers.append(layer)
-        self.labels = label(self._picture, np.array(self._evidence), self._potts)
+        layer = verdict[0]
+        if all(likeness(layer.enlarged(), other.enlarged()) < 0.9 for other in self.layers):
+            own = Testimony.of(self._picture, layer, self._prior, self._model)
+            self._heard.append(own if exact or self.layers else either(own, *self._vague()))
+            self.layers.append(layer)
+            self.labels = label(self._picture, self._heard, self._potts)
 
     def regions(self) -> Regions:
         areas = np.bincount(self.labels.ravel(), minlength=len(self.layers) + 1)[1:]

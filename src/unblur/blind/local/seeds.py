@@ -68,7 +68,7 @@ class Seed(NamedTuple):
 
 
 def propose(picture: Picture, where: Mask | None, longest: float) -> tuple[list[Seed], list[Seed]]:
-    """The shapes whose gaps show most plainly, and the line and disk that soften the most."""
+    """The shapes whose gaps show most plainly, and each scale's best line and disk by softness."""
     marked = picture.valid if where is None else picture.valid & where
     notched: list[Seed] = []
     soft: list[Seed] = []
@@ -86,7 +86,9 @@ def propose(picture: Picture, where: Mask | None, longest: float) -> tuple[list[
         # A block speaks only for the shapes that suit it about as well as any.
         best = votes.softness.max(2, keepdims=True)
         softened = votes.softness.clip(0, _SOFTEST) * (votes.softness > best - 0.05) * heard
-        soft += _winners(softened, shapes, factor, 2)
+        disks = np.array([shape.angle is None for shape in shapes])
+        for kind in (disks, ~disks):
+            soft += _winners(softened * kind, shapes, factor, 1)
     return _distinct(notched), _distinct(soft)
 
 

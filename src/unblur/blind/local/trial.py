@@ -1,134 +1,115 @@
-"""A seed on trial: where near it does it hold, what is the kernel there, and is it convincing?"""
+"""A seed on trial: where near it does it hold, what is the kernel there, and is it convincing?
+
+The limits were set on training photographs with blobs of other ones laid over them.
+"""
 
 import math
-from collections.abc import Callable
+from typing import NamedTuple
 
 import numpy as np
-from scipy import optimize
 
-from unblur.blind.evidence import Evidence
-from unblur.blind.local import network
-from unblur.blind.local.bayes import Mixture, centred, fit_kernel
-from unblur.blind.local.labels import SURE, label
-from unblur.blind.local.picture import Layer, Picture, around, interior, resized
-from unblur.blind.local.seeds import Seed, Shape
+from unblur.blind.local.labels import Testimony, label
+from unblur.blind.local.network import LocalModel
+from unblur.blind.local.patch import Patch
+from unblur.blind.local.picture import Layer, Picture, interior, resized
+from unblur.blind.local.seeds import Seed
 from unblur.blind.local.stages import REACH
-from unblur.blind.pyramid import search
-from unblur.blind.scene import Scene, View
-from unblur.blind.sketches import cartoon
-from unblur.blind.support import trim
+from unblur.blind.support import likeness, trim
 from unblur.core.arrays import Floats, Mask
-from unblur.core.missing import fill_missing
-from unblur.core.observation import NO_BLUR, Observation
+
+CERTAIN_VOTES = 2.5
 
 _SIDE = 256
 _LARGEST = 26  # a larger blur is studied and removed in a reduced picture
 _FEWEST = 1500  # pixels to fit a kernel to
-_FIRM_ODDS = 12.0
-_LEVELS, _SEARCHES = 3, 2
-_FREEDOM = 0.04  # by how many nats a pixel a free form must beat a line or a disk
+# In nats a pixel: by how much a free form must beat a shape that showed gaps, by its own
+# likelihood and by the network's evidence.
+_FREEDOM, _HEAD_START = 0.02, 0.25
+_HAZE = 0.23
+_AGREEING = 0.85
+_CAUTION = 0.5
+
+
+class Hearing(NamedTuple):
+    """A kernel near the seed. `conviction` is the proof in its region, in thousands of nats."""
+
+    kernel: Floats
+    evidence: Floats
+    region: Mask
+    conviction: float
 
 
 class Trial:
-    """The surroundings of a seed, at a scale at which the network has room for its kernel.
-
-    `conviction` is the evidence for `layer` there, in thousands of nats beyond the doubtful ones.
-    """
+    """The surroundings of a seed, at a scale at which the network has room for its kernel."""
 
     def __init__(
-        self, picture: Picture, prior: Floats, seed: Seed, model: network.LocalModel
+        self, picture: Picture, prior: Floats, seed: Seed, longest: float, model: LocalModel
     ) -> None:
         self._factor = factor = math.ceil(seed.shape.size / _LARGEST)
-        side = _SIDE * factor
-        starts = np.clip(
-            np.subtract(seed.place, side // 2), 0, np.maximum(np.subtract(picture.shape, side), 0)
-        )
-        rows, columns = (slice(start, start + side) for start in starts)
-        self._picture = picture.part(rows, columns).reduced(factor)
-        self._prior = resized(prior[None, rows, columns], self._picture.shape)[0]
-        self._shape, self._model = seed.shape._replace(size=seed.shape.size / factor), model
-        self._hear(self._shape.kernel())
+        last = np.maximum(np.subtract(picture.shape, _SIDE * factor), 0)
+        starts = np.clip(np.subtract(seed.place, _SIDE * factor // 2), 0, last)
+        self._window = tuple(slice(start, start + _SIDE * factor) for start in starts)
+        self._picture = picture.part(*self._window).reduced(factor)
+        self._prior, self._model, self._votes = self._seen(prior), model, seed.votes
+        self._shape = seed.shape._replace(size=seed.shape.size / factor)
+        longest = min(longest / factor, *self._picture.shape)
+        self._reach = min(max(int(longest - 1) // 2, 1), REACH)
+        self.first = self._hear(trim(self._shape.kernel(), self._reach))
 
-    def _hear(self, kernel: Floats) -> None:
-        evidence = network.evidence(self._picture, kernel, self._model) + self._prior
-        self._region = label(self._picture, evidence[None]) > 0
-        self.layer = Layer(kernel, self._factor)
-        self.conviction = float(np.sum(np.maximum(evidence - SURE, 0) * self._region)) / 1000
+    def confirm(self) -> tuple[Layer, float] | None:
+        """For a seed that showed gaps: its shape, adjusted, unless a free form is clearly better.
 
-    def refine(self, reach: int, searching: bool) -> bool:
-        """Fit the kernel to its region; False if there is too little of that.
-
-        A line or a disk stands unless a free form is clearly likelier. With `searching`, or once
-        a free form has won, others are also grown from nothing.
+        Returns the layer and its conviction; None if there is too little to fit a kernel to.
         """
-        reach = max(min(reach // self._factor, REACH), 1)
-        if (patch := self._patch(self.layer.kernel)) is None:
-            return False
-        shaped = trim(_adjusted(self._shape, patch.surprise).kernel(), reach)
-        free = patch.fitted(shaped, reach, self._model.mixture, _LEVELS)
-        if searching or patch.surprise(free) < patch.surprise(shaped) - _FREEDOM:
-            for _ in range(_SEARCHES):
-                grown = patch.grown(reach)
-                polished = patch.fitted(grown, reach, self._model.mixture, 1)
-                free = min(free, centred(grown, reach), polished, key=patch.surprise)
-                if patch.surprise(free) > patch.surprise(shaped) - _FREEDOM:
-                    break
-                self._hear(free)
-                if (patch := self._patch(free)) is None:
-                    return True
-            else:
-                return True
-        self._hear(shaped)
-        return True
-
-    def _patch(self, kernel: Floats) -> "_Patch | None":
-        """The region less its smeared outline, which is twice the kernel's reach wide."""
-        inner = interior(self._region, kernel)
-        deeper = interior(inner, kernel)
-        inner = (deeper if deeper.sum() > 0.4 * inner.sum() else inner) & self._picture.valid
-        if inner.sum() < _FEWEST:
+        region = self.first.region
+        if (fits := self._fit(region, self._votes < CERTAIN_VOTES, _FREEDOM)) is None:
             return None
-        box = around(inner, 4)
-        return _Patch(*self._picture.part(*box).brightness(), inner[box])
-
-
-class _Patch:
-    """The pixels `inside` a plane, taken to be blurred alike."""
-
-    def __init__(self, plane: Floats, std: float, inside: Mask) -> None:
-        self._plane, self._std, self._inside = plane, std, inside
-        self._filled = fill_missing(np.where(inside, plane, np.nan)[None])[0]
-        self._evidence = Evidence(View(self._filled, inside[None], std, 1.0), 32)
-
-    def surprise(self, kernel: Floats) -> float:
-        return self._evidence.mean(self._evidence.surprise(kernel))
-
-    def fitted(self, seed: Floats, reach: int, mixture: Mixture, levels: int) -> Floats:
-        odds = np.full(self._inside.shape, _FIRM_ODDS)
-        return fit_kernel(self._plane, self._inside, odds, self._std, seed, reach, mixture, levels)
-
-    def grown(self, reach: int) -> Floats:
-        """The kernel that the search for a uniform blur finds."""
-        return search(
-            Scene(Observation(self._filled, (NO_BLUR,), self._inside[None])), reach, cartoon
+        shaped, rivals, _ = fits
+        best = max(
+            [shaped, *rivals],
+            key=lambda each: each.evidence[region].mean() + _HEAD_START * (each is shaped),
         )
+        return Layer(best.kernel, self._factor), best.conviction
+
+    def explore(self, soft: Mask) -> tuple[Layer, float] | None:
+        """For a `soft` part of the picture that showed no gaps: a free form, if one holds up."""
+        region = self._seen(soft) > 0.5
+        if (fits := self._fit(region, True, 0)) is None:
+            return None
+        shaped, rivals, grown = fits
+        shaped = shaped if shaped.conviction > 0.7 * self.first.conviction else self.first
+        best = max(rivals, key=lambda each: each.conviction, default=shaped)
+        best = best if best.conviction > 0.55 * shaped.conviction else shaped
+        sure = all(likeness(best.kernel, kernel) > _AGREEING for kernel in grown)
+        return Layer(best.kernel, self._factor, 1.0 if sure else _CAUTION), best.conviction
+
+    def _fit(
+        self, region: Mask, growing: bool, margin: float
+    ) -> tuple[Hearing, list[Hearing], list[Floats]] | None:
+        """The adjusted shape, the free forms likelier by a margin, and those grown from nothing."""
+        inner = interior(region, self.first.kernel)
+        deeper = interior(inner, self.first.kernel)
+        inner = deeper if deeper.sum() > 0.4 * inner.sum() else inner
+        if np.count_nonzero(inner & self._picture.valid) < _FEWEST:
+            return None
+        # The outline is often the only strong edge, but sharp things show through it.
+        within, outlined = Patch(self._picture, inner), Patch(self._picture, region | inner)
+        shaped = trim(within.adjusted(self._shape).kernel(), self._reach)
+        grown = [patch.grown(self._reach) for patch in (outlined, within) if growing]
+        free = [outlined.fitted(shaped, self._reach, self._model.mixture), *grown]
+        bar = within.surprise(shaped) - margin
+        rivals = [self._hear(k) for k in free if not _is_hazy(k) and within.surprise(k) < bar]
+        return self._hear(shaped), rivals, grown
+
+    def _hear(self, kernel: Floats) -> Hearing:
+        heard = Testimony.of(self._picture, Layer(kernel, 1), self._prior, self._model)
+        region = label(self._picture, [heard]) > 0
+        return Hearing(kernel, heard.evidence, region, float(heard.proof[region].sum()) / 1000)
+
+    def _seen(self, plane: Floats | Mask) -> Floats:
+        return resized(plane[None, *self._window], self._picture.shape)[0]
 
 
-def _adjusted(shape: Shape, surprise: Callable[[Floats], float]) -> Shape:
-    """The likeliest line or disk near one of the bank's."""
-
-    def moved(steps: Floats) -> Shape:
-        size = shape.size + float(np.clip(steps[0], -0.2 * shape.size, 0.2 * shape.size))
-        if shape.angle is None:
-            return Shape(size, None)
-        return Shape(size, shape.angle + math.degrees(steps[1] / shape.size))
-
-    count = 1 if shape.angle is None else 2
-    options = {"initial_simplex": np.eye(count + 1, count) * 0.8 - 0.25, "maxfev": 10 * count}
-    found = optimize.minimize(
-        lambda steps: surprise(moved(steps).kernel()),
-        np.zeros(count),
-        method="Nelder-Mead",
-        options=options,
-    )
-    return moved(found.x)
+def _is_hazy(kernel: Floats) -> bool:
+    """A fit that has failed ends as a spike in a haze."""
+    return bool(kernel[kernel < 0.2 * kernel.max()].sum() > _HAZE)

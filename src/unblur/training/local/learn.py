@@ -64,7 +64,7 @@ def _loss(
 
 
 def export(weights: Mapping[str, Tensor], mixture: Mixture, path: Path) -> None:
-    """The prior on slopes, the weights once, and ONNX graphs for the first stage and the later ones."""
+    """The prior on slopes, the weights, and ONNX graphs for the first and the later stages."""
     plain = {name: value.detach() for name, value in weights.items()}
     stage = unstack(plain, "stage", torch.float32)[0]
     memory = [(width, 16 >> level, 16 >> level) for level, width in enumerate(layers.WIDTHS[:3])]
