@@ -14,7 +14,14 @@ from unblur.blind.sketches import Sketch
 from unblur.blind.spectra import Frame, power, slopes
 from unblur.blind.support import NO_KERNEL, enlarge, prune, trim, typical_tap
 from unblur.cascade.trees.field import Estimate, Field, Plane
-from unblur.cascade.trees.model import PYRAMID, PYRAMID_SCALES, Cascade, Model, Refit
+from unblur.cascade.trees.model import (
+    LEAST_BLIND_NOISE,
+    PYRAMID,
+    PYRAMID_SCALES,
+    Cascade,
+    Model,
+    Refit,
+)
 from unblur.core.arrays import Floats
 from unblur.core.threads import parallel_map
 
@@ -22,7 +29,6 @@ ROOM = 2
 """How many pixels a kernel may grow by on each side."""
 
 _FAINT = 0.03
-_LEAST_NOISE = 0.02
 
 
 def refine(model: Model, scene: Scene, kernel: Floats, reach: int) -> Floats:
@@ -59,8 +65,10 @@ class Interleaving:
         self._estimates: dict[int, Estimate] = {}
 
     def image_step(self, level: Level, kernel: Floats) -> Sketch:
-        forest, noise = self._cascade[self._done].forest, max(level.noise, _LEAST_NOISE)
+        forest = self._cascade[self._done].forest
         frames, weights = level.filled[level.inside], level.known[level.inside]
+        span = max(float(np.ptp(frames)), 1)
+        noise = max(level.noise, LEAST_BLIND_NOISE * level.scale * span)
 
         def advance(tile: int) -> Estimate:
             plane = Plane.uniform(frames[tile], weights[tile], kernel, noise)

@@ -92,8 +92,7 @@ class Method:
         if self.name == "rtf":
             from unblur.tasks import trees
 
-            cascade = self._load_trees()["estimated" if self.estimated else "exact"]
-            return trees.restore(observation, noise, cascade, progress)
+            return trees.restore(observation, noise, self._load_trees(), self.estimated, progress)
         if self.name == "gibbs":
             from unblur.bayes import gibbs
 

@@ -12,7 +12,7 @@ from unblur.bayes.planes import Planes
 from unblur.bayes.posterior import Posterior
 from unblur.bayes.prior import load_prior
 from unblur.cascade.trees.field import Estimate, Field, Plane
-from unblur.cascade.trees.model import Cascade
+from unblur.cascade.trees.model import LEAST_BLIND_NOISE, Model
 from unblur.core.noise import Noise
 from unblur.core.observation import Blur, Observation, Restoration
 from unblur.core.progress import Progress, portions, silent
@@ -24,9 +24,17 @@ _JPEG_STD = 2 / 255
 
 
 def restore(
-    observation: Observation, noise: Noise | None, cascade: Cascade, progress: Progress = silent
+    observation: Observation,
+    noise: Noise | None,
+    model: Model,
+    estimated: bool,
+    progress: Progress = silent,
 ) -> Restoration:
-    """Run every stage with the observation's blur held fixed; `noise=None` measures it."""
+    """Run every stage with the observation's blur held fixed; `noise=None` measures it.
+
+    `estimated` says that the kernel was found blind, which takes a cascade trained for that.
+    """
+    cascade = model["estimated" if estimated else "exact"]
     noise = noise or measure_noise(observation)
     assumed = noise
     if noise.compressed and observation.blurs[0].kernels.size > 1:
@@ -36,6 +44,7 @@ def restore(
     def restore_plane(job: tuple[Posterior, Blur, float, Progress]) -> Estimate:
         posterior, blur, level, report = job
         kernel = min(blur.kernels, key=lambda each: np.sum(each**2))
+        level = max(level, estimated * LEAST_BLIND_NOISE)
         contrast = posterior.contrast if posterior.contrast.ndim else None
         plane = Plane(posterior.frame, posterior.weights, posterior.blur, kernel, level, contrast)
         estimate = Estimate.first(plane)

@@ -14,6 +14,9 @@ from unblur.cascade.trees.forest import WIDTH, Forest
 
 SHIPPED = Path(__file__).parents[2] / "models" / "rtf.npz"
 
+LEAST_BLIND_NOISE = 0.5 / 255
+"""Of a picture's range. The cascades for estimated kernels were trained on hardly any less."""
+
 PYRAMID_SCALES = (0.19, 0.265, 0.37, 0.515, 0.72, 1.0)
 PYRAMID = tuple(f"pyramid{level}" for level in range(len(PYRAMID_SCALES)))
 
