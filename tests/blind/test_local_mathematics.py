@@ -81,7 +81,7 @@ def test_weak_bonds_give_the_exact_marginals():
 def test_a_label_spreads_over_a_flat_object_and_stops_at_its_edge():
     inside = np.zeros((160, 200), bool)
     inside[40:120, 48:160] = True
-    evidence = np.where(inside, 0.0, -1.0)
+    evidence = np.where(inside, 0.4, -0.5)
     evidence[40:120, 48:70] = 3
     evidence += np.random.default_rng(0).normal(0, 0.5, inside.shape)
     heard = [labels.Testimony(evidence, (evidence - 1).clip(0))]

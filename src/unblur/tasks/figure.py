@@ -54,7 +54,9 @@ def draw(
         top = np.quantile(spread, 0.999)
         panels[f"Uncertainty, 0 to {top:.3g}"] = _panel(spread, 0, top, side)
     if labels is not None:
-        panels["Blurred regions"] = _panel(label_shades(labels[rows, columns])[None], 0, 255, side)
+        panels["Blurred regions"] = _panel(
+            label_shades(labels[rows, columns])[None] / 255, 0, 1, side
+        )
     if isinstance(kernel, tuple) and len(kernel) == 1:
         kernel = kernel[0]
     taps = _kernel_sheet(kernel, before)

@@ -159,7 +159,7 @@ def _picture(working: Floats, band: Band, louder: float) -> "Picture":
 
     assert band.noise is not None
     pixels, valid = fill_missing(working)
-    known = np.ones(pixels.shape[1:], bool) if valid is None else valid.all(0)
+    known = np.ones(pixels.shape[1:], bool) if valid is None else np.asarray(valid.all(0))
     std = louder * band.noise.std * band.noise.shared
     return Picture(pixels, known, std, band.encoding == "srgb" or band.noise.compressed)
 

@@ -16,7 +16,7 @@ from unblur.blind.local.picture import resized
 from unblur.blind.refit import nearest_non_negative
 from unblur.blind.spectra import Frame, power, slopes
 from unblur.blind.support import enlarge, prune, reduce, trim
-from unblur.core.arrays import Floats
+from unblur.core.arrays import Floats, Mask
 from unblur.core.convolution import BlurOperator
 from unblur.core.observation import Blur
 from unblur.core.solver import conjugate_gradients
@@ -129,7 +129,7 @@ class Posterior:
 
 def fit_kernel(
     plane: Floats,
-    known: Floats,
+    known: Mask,
     odds: Floats,
     std: float,
     seed: Floats,

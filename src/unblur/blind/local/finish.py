@@ -1,6 +1,5 @@
 """Remove each region's blur, and nothing else."""
 
-import math
 import os
 from collections.abc import Sequence
 
@@ -37,8 +36,6 @@ def removal(
             restored = network.unblur(small, kernel, 2.0 * inside - 1, network.load(model))[0]
         change = resized(restored - small.pixels, region.shape)
         # The change fades out just within the region, so that its outline leaves no step.
-        near = ndimage.uniform_filter(
-            (labels[box] > 0).astype(np.float32), 2 * math.ceil(1.5 * factor) + 1
-        )
+        near = ndimage.uniform_filter((labels[box] > 0).astype(np.float32), 2 * factor + 1)
         total[:, *box] += trust * region * (2 * near - 1).clip(0, 1) * change
     return total

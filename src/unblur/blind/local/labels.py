@@ -19,6 +19,7 @@ _RELUCTANCE = 0.5  # what a picture with nothing to show takes off the log odds 
 _SURE, _STRONGEST = 1.0, 3.0
 _NOTICEABLE = 0.008
 _FAINTEST = 0.006  # fine detail below this is taken for the marks of compression
+_COARSEST, _GRAIN = 0.025, 2
 _SPARED = 0.2  # the fine detail that a blur may leave, as a share of the coarse
 _SLOPE, _FLAT = 0.004, 0.6
 _LEAST_PROOF, _LEAST_SHARE = 200, 0.1
@@ -91,7 +92,9 @@ def softness(picture: Picture, prior: Floats, factor: int) -> Testimony:
     ]
     fine = ndimage.gaussian_filter(np.concatenate(bends)[:, 1:-1, 1:-1] ** 2, (0, 3, 3)).min(0)
     coarse = ndimage.gaussian_filter(ndimage.gaussian_gradient_magnitude(plane, 3) ** 2, 5)
-    floor = 6 * std**2 + _FAINTEST**2
+    # Grain that the noise's measure has missed shows in the smoothest parts.
+    floor = np.clip(_GRAIN * np.quantile(fine, 0.15), 6 * std**2 + _FAINTEST**2, None)
+    floor = min(floor, 6 * std**2 + _COARSEST**2)
     lacking = np.log((floor + _SPARED * coarse) / (fine + 0.1 * floor))
     telling = (np.sqrt(coarse) / _SLOPE).clip(0, 1)
     evidence = np.minimum(2 * lacking + _RELUCTANCE, _FLAT + 2 * telling) * small.valid

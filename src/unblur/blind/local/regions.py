@@ -27,6 +27,7 @@ _PROBES = (Shape(3.2, None), *(Shape(3.5, angle) for angle in (0, 45, 90, 135)))
 _PROBED = 120_000  # pixels
 _CONVINCING, _COMPELLING = 5.0, 15.0
 _FIRST_VOTES, _FURTHER_VOTES = 0.1, 0.6
+_SHORTEST, _FRINGE = 3, 2
 _SHORT = 5.5  # a shorter line has no gaps to show
 _MARKED, _UNMARKED = 1.0, -8.0  # log odds
 
@@ -55,6 +56,8 @@ def find_regions(
     if min(picture.shape) < BLOCK:
         reason = f"The picture is too small: finding a blur in it takes {BLOCK} pixels a side."
         return Regions(search.labels, (), reason)
+    if search.longest < _SHORTEST:
+        return Regions(search.labels, (), "A blur within that kernel size is too small to find.")
     notched, _ = propose(picture, where, search.longest)
     progress(0.15)
     plain = [seed for seed in notched if _is_plain(seed)][:_TRIALS]
@@ -171,4 +174,7 @@ class _Search:
         names = np.zeros(len(areas) + 1, np.uint8)
         names[order + 1] = np.arange(len(order)) + 1
         layers = tuple(self.layers[index] for index in order)
-        return Regions(names[self.labels], layers, None if layers else NOTHING_FOUND)
+        # The last faint traces of a smear lie just beyond what the labels are sure of.
+        labels = names[self.labels]
+        labels = np.where(labels > 0, labels, ndimage.maximum_filter(labels, 2 * _FRINGE + 1))
+        return Regions(labels, layers, None if layers else NOTHING_FOUND)

@@ -93,7 +93,8 @@ def propose(picture: Picture, where: Mask | None, longest: float) -> tuple[list[
 
 
 def _winners(votes: Floats, shapes: list[Shape], factor: int, count: int) -> list[Seed]:
-    totals, seeds = votes.sum((0, 1)) * factor, []
+    totals = votes.sum((0, 1)) * factor
+    seeds: list[Seed] = []
     while len(seeds) < count and totals.max() > 0:
         best = int(totals.argmax())
         density = ndimage.gaussian_filter(votes[..., best], 2.5, mode="constant")

@@ -86,7 +86,8 @@ def run(problem: Problem, weights: Mapping[str, Array], stage: Stage) -> Iterato
     )
     residual = observed - physics.blur(layer)
     clues = [level(softened), level(residual), level(physics.finest(observed))]
-    trust, memory = problem.valid, []
+    trust = problem.valid
+    memory: list[Array] = []
     for index in range(settings.shape[0]):
         correction = physics.wiener(residual * trust, dampings[index])
         changes = [layer - observed, correction, 3 * residual]

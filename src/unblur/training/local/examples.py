@@ -13,7 +13,7 @@ from unblur.blind.local.stages import PHOTOGRAPH_STD, REACH, Problem, describe, 
 from unblur.blind.support import reduce, trim
 from unblur.cascade.data_step import OPPONENT
 from unblur.core import kernels
-from unblur.core.arrays import Floats
+from unblur.core.arrays import Floats, Mask
 from unblur.core.encoding import to_light, to_srgb
 from unblur.training.blurs import misjudge
 from unblur.training.scenes import Scenes
@@ -116,7 +116,7 @@ class Examples:
         rng = self._rng
         top, left = rng.integers(_SHAPE_SIDE - _FRAME, size=2)
         shape = self._shapes[rng.integers(_SHAPES)][top : top + _FRAME, left : left + _FRAME]
-        shape = np.rot90(shape, rng.integers(4))
+        shape = np.rot90(shape, int(rng.integers(4)))
         return (
             ndimage.gaussian_filter(shape, rng.uniform(0.3, 0.7)) if rng.random() < 0.4 else shape
         )
@@ -153,7 +153,7 @@ class Examples:
             levels = np.moveaxis(np.asarray(Image.open(file), np.float32), -1, 0)
         return levels / 255, PHOTOGRAPH_STD if photograph else float(np.hypot(std, 0.3 / 255))
 
-    def _hint(self, touched: Floats) -> Floats:
+    def _hint(self, touched: Mask) -> Floats:
         """Nothing, or the true region with its outline pushed about."""
         rng = self._rng
         if rng.random() < 0.55:
