@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 from unblur.blind import pages, verdict
 from unblur.blind.defocus import better_disk
+from unblur.blind.learned import PATIENCE, learned
 from unblur.blind.poses import Shake
 from unblur.blind.pyramid import polish, search
 from unblur.blind.roll import find_shake
@@ -101,7 +102,7 @@ def _find(
     scene: Scene, reach: int, force: bool, finish: Finish, progress: Progress
 ) -> tuple[Floats, str | None]:
     """The likeliest kernel, and the objection to it if there is one."""
-    kernel = search(scene, reach, cartoon, portion(progress, 0, 0.5))
+    kernel = search(scene, reach, cartoon, portion(progress, 0, 0.5), learned, PATIENCE)
     if (disk := better_disk(scene, kernel, reach)) is not None:
         return disk, verdict.objection(scene, disk)
     reason = verdict.objection(scene, kernel)

@@ -27,8 +27,8 @@ def scales(scene: Scene, reach: int) -> list[float]:
     return np.geomspace(1, coarsest, count)[::-1].tolist()
 
 
-def rounds_at(pixels: int) -> int:
-    return _ROUNDS if pixels > 20_000 else _COARSE_ROUNDS
+def rounds_at(pixels: int, patience: float = 1) -> int:
+    return math.ceil(patience * (_ROUNDS if pixels > 20_000 else _COARSE_ROUNDS))
 
 
 def search(
@@ -37,14 +37,19 @@ def search(
     image_step: ImageStep,
     progress: Progress = silent,
     kernel_step: KernelStep = to_edges,
+    patience: float = 1,
 ) -> Floats:
-    """The kernel, within `reach` pixels of its centre, that best explains the scene's edges."""
+    """The kernel, within `reach` pixels of its centre, that best explains the scene's edges.
+
+    `patience` multiplies the rounds at each scale.
+    """
     pyramid = scales(scene, reach)
     kernel, previous = NO_KERNEL, 1.0
     for index, scale in enumerate(pyramid):
         start = enlarge(kernel, scale / previous if index else 1, math.ceil(scale * reach))
         level = Level(telling_view(scene, scale, start), start)
-        found = interleave(level, start, image_step, rounds_at(level.filled.size), kernel_step)
+        rounds = rounds_at(level.filled.size, patience)
+        found = interleave(level, start, image_step, rounds, kernel_step)
         # Fine scales only add detail to a large kernel. If they change it, they hold nothing but
         # noise and the marks of compression.
         if scale > 0.6 and max(start.shape) > 34 and likeness(start, found) < 0.82:

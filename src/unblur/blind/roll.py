@@ -10,6 +10,7 @@ import numpy as np
 
 from unblur.blind import refit, verdict
 from unblur.blind.evidence import Evidence
+from unblur.blind.learned import PATIENCE, Round, shipped
 from unblur.blind.level import Level
 from unblur.blind.poses import Projection, Shake, arm, cells_over
 from unblur.blind.pyramid import rounds_at, scales
@@ -82,12 +83,13 @@ def _interleave(patches: Patches, poses: Floats) -> Floats:
 
     def fit(level: Level, kernels: Floats, sketch: Sketch) -> Floats:
         nonlocal poses
-        if edges := refit.Edges.of(level, kernels, sketch):
+        if problem := Round.of(level, kernels, sketch):
+            edges = problem.mended(shipped)
             edges = edges._replace(trust=edges.trust * heard)
             poses = _refit(level, projection, poses, kernels, edges)
         return projection.kernels(poses)
 
-    refit.interleave(level, kernels, cartoon, rounds_at(int(patches.heard.sum())), fit)
+    refit.interleave(level, kernels, cartoon, rounds_at(int(patches.heard.sum()), PATIENCE), fit)
     return poses
 
 

@@ -10,7 +10,16 @@ from typing import Annotated
 
 import typer
 
-from unblur.cli import train, train_network, train_prior
+from unblur.cli import (
+    separate,
+    simulate,
+    train,
+    train_edges,
+    train_local,
+    train_network,
+    train_prior,
+    train_rtf,
+)
 from unblur.cli.console import EXPECTED, cause, say
 from unblur.cli.deblur import Deblur
 from unblur.cli.demo import demo
@@ -29,6 +38,11 @@ app = typer.Typer(
 app.command("demo")(demo)
 for _command in (Deblur, Denoise, Kernel, Noise):
     app.command(_command.__name__.lower())(as_function(_command))
+app.command("separate")(separate.separate)
+app.command("simulate")(simulate.simulate)
+train.app.command("local")(train_local.local)
+train.app.command("edges")(train_edges.edges)
+train.app.command("rtf")(train_rtf.rtf)
 train.app.command("network")(train_network.network)
 train.app.command("prior")(train_prior.prior)
 app.add_typer(train.app, name="train")

@@ -4,7 +4,6 @@ Scenes are blurred on a periodic frame, so that every pixel teaches whatever the
 Some have their margins hidden, which is what a real picture's edge looks like to the cascade.
 """
 
-import io
 from collections.abc import Sequence
 from functools import cache
 from typing import NamedTuple
@@ -12,7 +11,6 @@ from typing import NamedTuple
 import numpy as np
 import scipy.fft
 from numpy.typing import ArrayLike
-from PIL import Image
 from scipy import ndimage
 
 from unblur.cascade.data_step import PHOTOGRAPH_BEND, Problem, stabilise, white
@@ -23,6 +21,7 @@ from unblur.core.encoding import to_light, to_srgb
 from unblur.core.missing import fill_missing
 from unblur.core.noise import CLIPPED_EXCESS, PHOTOGRAPH_CLIP
 from unblur.training.blurs import misjudge, random_kernel
+from unblur.training.camera import compressed, lit, log_uniform
 from unblur.training.scenes import Scenes
 
 SIDE = 80
@@ -163,7 +162,7 @@ class Examples:
         sharp = self._scenes.picture(channels, rng) * np.float32(rng.uniform(0.9, 1.25))
         usual, rare = ((1.8, 18), (0.25, 50)) if blur.present else ((10, 65), (0.5, 130))
         usual = (0.7, 10) if blur.doubtful else usual
-        std = self._log_uniform(*(usual if rng.random() < 0.75 else rare)) / 255
+        std = log_uniform(*(usual if rng.random() < 0.75 else rare), self._rng) / 255
         special = rng.random()
         if special < 0.025:
             sharp = self._scenes.sky(channels, rng)
@@ -181,7 +180,7 @@ class Examples:
         if special > (0.9 if channels == 3 else 0.98) and not blur.present:
             sharp = np.clip(sharp, 0, 1)
             grain, _ = self._grain(sharp.shape, 0.6)
-            light = self._compress(sharp + 0.4 * std * grain)
+            light = compressed(sharp + 0.4 * std * grain, rng)
             return _Exposure(sharp, light, _spread(light - sharp), photograph=True)
         light = clean + std * grain
         if not 0.035 < special < 0.15:
@@ -193,21 +192,21 @@ class Examples:
 
     def _lamps(self, channels: int, blur: _Blur) -> _Exposure:
         """Gaussian noise on a linear sensor that bright lights saturate."""
-        sharp = self._lit(self._scenes.picture(channels, self._rng), lamps=0.8)
-        std = self._log_uniform(0.002, 0.03)
+        sharp = lit(self._scenes.picture(channels, self._rng), self._rng, lamps=0.8)
+        std = log_uniform(0.002, 0.03, self._rng)
         light = blur.apply(sharp) + std * self._grain(sharp.shape, 0)[0]
         return _Exposure(sharp, np.minimum(light, 1), std, light >= 1)
 
     def _photons(self, channels: int, blur: _Blur) -> _Exposure:
         """Shot noise and read noise on a linear sensor that may saturate."""
         rng = self._rng
-        bend = self._log_uniform(2, 100)
-        std = self._log_uniform(0.002, 0.2)
+        bend = log_uniform(2, 100, self._rng)
+        std = log_uniform(0.002, 0.2, self._rng)
         if rng.random() < 0.45:
             sharp = self._scenes.sky(channels, rng) * white(bend)
         else:
             sharp = self._scenes.picture(channels, rng) ** rng.uniform(1, 2.2)
-            sharp = self._lit(sharp) * white(bend)
+            sharp = lit(sharp, rng) * white(bend)
         clean = np.maximum(blur.apply(sharp), 0)
         photon = std**2 * bend
         light = photon * rng.poisson(clean / photon) + std * self._grain(clean.shape, 0)[0]
@@ -218,32 +217,16 @@ class Examples:
         """Blur in light, shot noise, blown highlights, the sRGB curve and mostly JPEG."""
         rng = self._rng
         bend, scale = PHOTOGRAPH_BEND, white(PHOTOGRAPH_BEND)
-        sharp = self._lit(to_light(self._scenes.picture(channels, rng)))
+        sharp = lit(to_light(self._scenes.picture(channels, rng)), rng)
         clean = np.maximum(blur.apply(sharp), 0)
-        gain = self._log_uniform(2e-5, 4e-4 if rng.random() < 0.8 else 5e-3)
-        spread = np.sqrt(gain * (clean + self._log_uniform(0.002, 0.03)))
-        value = self._compress(to_srgb(clean + spread * self._grain(clean.shape, 0.25)[0]))
+        gain = log_uniform(2e-5, 4e-4 if rng.random() < 0.8 else 5e-3, self._rng)
+        spread = np.sqrt(gain * (clean + log_uniform(0.002, 0.03, self._rng)))
+        value = compressed(to_srgb(clean + spread * self._grain(clean.shape, 0.25)[0]), rng)
         bright = value >= PHOTOGRAPH_CLIP
         std = _spread((value - to_srgb(np.minimum(clean, 1))), ~bright.all(0))
         return _Exposure(
             scale * sharp, scale * to_light(value), std, bright, bend=bend, photograph=True
         )
-
-    def _lit(self, light: Floats, lamps: float = 0.13) -> Floats:
-        """Give highlights back the brightness that the photograph clipped, and add some lamps."""
-        rng = self._rng
-        if rng.random() < 0.3:
-            light = light * np.float32(rng.uniform(1, 1.6))
-        if rng.random() < 0.8:
-            knee, peak = rng.uniform(0.8, 0.97), self._log_uniform(1.5, 7)
-            light = light * (1 + (peak - 1) * np.clip((light - knee) / (1 - knee), 0, 1))
-        if rng.random() < lamps:
-            light = light * np.float32(rng.uniform(0.1, 1))
-            rows, columns = np.ogrid[:SIDE, :SIDE]
-            for row, column in rng.uniform(0, SIDE, (rng.integers(1, 5), 2)):
-                lamp = np.hypot(rows - row, columns - column) < rng.uniform(0.8, 4)
-                light[:, lamp] = self._log_uniform(2, 30) * rng.uniform(0.5, 1, (len(light), 1))
-        return light
 
     def _grain(self, shape: tuple[int, ...], chance: float) -> tuple[Floats, float]:
         """Noise of unit variance and the width of its correlation, which it has by `chance`."""
@@ -253,23 +236,6 @@ class Examples:
         correlation = self._rng.uniform(0.35, 1.2)
         grain = ndimage.gaussian_filter(grain, (0, correlation, correlation), mode="wrap")
         return grain / grain.std(), correlation
-
-    def _compress(self, value: Floats) -> Floats:
-        """sRGB values as they come back from an 8-bit file."""
-        rng = self._rng
-        levels = np.rint(255 * np.clip(np.moveaxis(value, 0, 2), 0, 1)).astype(np.uint8)
-        if rng.random() < 0.88:
-            file = io.BytesIO()
-            quality = int(rng.integers(85, 97) if rng.random() < 0.75 else rng.integers(65, 100))
-            sampling = int(rng.choice([2, 2, 2, 2, 1, 0]))
-            top, left = rng.integers(16, size=2)
-            moved = np.pad(levels, ((top, 0), (left, 0), (0, 0)), "edge").squeeze()
-            Image.fromarray(moved).save(file, "JPEG", quality=quality, subsampling=sampling)
-            levels = np.atleast_3d(np.asarray(Image.open(file)))[top:, left:]
-        return np.moveaxis(levels, 2, 0) / np.float32(255)
-
-    def _log_uniform(self, low: float, high: float) -> float:
-        return float(np.exp(self._rng.uniform(np.log(low), np.log(high))))
 
 
 def _spread(error: Floats, counted: ArrayLike = True) -> float:
