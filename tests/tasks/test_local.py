@@ -8,7 +8,7 @@ from local_scenes import ellipse, layered, overlap
 
 import unblur
 from unblur.blind.support import likeness, widths
-from unblur.kernels import disk, motion
+from unblur.core.kernels import disk, motion, trace
 from unblur.tasks import local
 
 SHAPE = (144, 176)
@@ -91,6 +91,21 @@ def test_a_picture_without_a_blurred_region_is_untouched(image):
     assert not found.labels.any()
     assert found.kernel.shape == (1, 1)
     np.testing.assert_array_equal(found.image, image)
+
+
+def test_stripes_are_not_taken_for_a_movement():
+    rows, columns = np.indices(SHAPE)
+    blinds = np.where(THING, 0.5 + 0.3 * np.sin(0.9 * rows + 0.03 * columns), SHARP)
+    assert deblur(blinds + np.random.default_rng(0).normal(0, 0.004, SHAPE)).reason
+
+
+def test_a_curved_path_gets_a_free_form():
+    time = np.linspace(-1, 1, 100)
+    arc = trace(np.stack([5 * (time**2 - 1 / 3), 6 * time], 1))
+    observed, sharp = layered(SHAPE, (THING, arc))
+    found = deblur(observed)
+    assert likeness(found.kernel, arc) > max(0.8, likeness(found.kernel[::-1], arc))
+    assert psnr(found.image, sharp) > psnr(observed, sharp) + 1
 
 
 def test_the_result_follows_the_units(result):

@@ -56,6 +56,14 @@ class Patch:
         )
         return moved(found.x)
 
+    def specificity(self, shape: Shape) -> float:
+        """By how much a shape beats its like at other sizes; along stripes, longer is as good."""
+        own, *others = (
+            self.surprise(shape._replace(size=ratio * shape.size).kernel())
+            for ratio in (1, 0.7, 1.35)
+        )
+        return min(others) - own
+
     def fitted(self, seed: Floats, reach: int, mixture: Mixture) -> Floats:
         """The free form that variational Bayes makes of a seed."""
         odds = np.full(self._inside.shape, _FIRM_ODDS)

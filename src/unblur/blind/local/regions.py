@@ -13,7 +13,7 @@ from scipy import ndimage
 from unblur.blind.local import network
 from unblur.blind.local.labels import POTTS, Testimony, either, label, softness
 from unblur.blind.local.picture import Layer, Picture
-from unblur.blind.local.seeds import BLOCK, Seed, Shape, propose
+from unblur.blind.local.seeds import BLOCK, SMALL_BLOCK, Seed, Shape, propose
 from unblur.blind.local.trial import CERTAIN_VOTES, Trial
 from unblur.blind.support import likeness
 from unblur.core.arrays import Floats, Mask
@@ -22,10 +22,10 @@ from unblur.core.progress import Progress, silent
 MOST_REGIONS = 3
 NOTHING_FOUND = "No part of the picture is convincingly explained by a blur."
 
-_TRIALS, _EXPLORATIONS = 5, 2
+_TRIALS, _SMALL_TRIALS, _EXPLORATIONS = 5, 3, 2
 _PROBES = (Shape(3.2, None), *(Shape(3.5, angle) for angle in (0, 45, 90, 135)))
 _PROBED = 120_000  # pixels
-_CONVINCING, _COMPELLING = 5.0, 15.0
+_CONVINCING, _COMPELLING = 5.0, 11.0
 _FIRST_VOTES, _FURTHER_VOTES = 0.1, 0.6
 _SHORTEST, _FRINGE = 3, 2
 _SHORT = 5.5  # a shorter line has no gaps to show
@@ -65,6 +65,10 @@ def find_regions(
         search.confirm(seed)
         progress(0.15 + 0.5 * done / len(plain))
     if not search.layers:
+        faint, _ = propose(picture, where, search.longest, SMALL_BLOCK)
+        for seed in [seed for seed in faint if _is_long(seed)][:_SMALL_TRIALS]:
+            search.confirm(seed)
+    if not search.layers:
         search.explore()
     progress(1)
     return search.regions()
@@ -74,7 +78,11 @@ def _is_plain(seed: Seed) -> bool:
     """Most photographs are a little soft somewhere, so a disk needs more votes than a line."""
     if seed.shape.angle is None:
         return seed.votes > CERTAIN_VOTES
-    return seed.votes > _FIRST_VOTES and seed.shape.size > _SHORT
+    return seed.votes > _FIRST_VOTES and _is_long(seed)
+
+
+def _is_long(seed: Seed) -> bool:
+    return seed.shape.angle is not None and seed.shape.size > _SHORT
 
 
 def _prior(picture: Picture, where: Mask | None) -> Floats:

@@ -16,7 +16,8 @@ from unblur.blind.local.picture import Picture, resized
 from unblur.core import kernels
 from unblur.core.arrays import Floats, Mask
 
-BLOCK, HOP = 48, 16
+BLOCK, SMALL_BLOCK = 48, 32
+"""A large block resolves the gaps better, and a small one fits inside a small thing."""
 
 _CONTRASTS = np.geomspace(3, 3e4, 10, dtype=np.float32)  # of the scene's slopes, over the noise
 _RIVAL_SIZES = (0.5, 0.72, 1.35)
@@ -67,42 +68,49 @@ class Seed(NamedTuple):
     place: tuple[int, int]
 
 
-def propose(picture: Picture, where: Mask | None, longest: float) -> tuple[list[Seed], list[Seed]]:
+def propose(
+    picture: Picture, where: Mask | None, longest: float, block: int = BLOCK
+) -> tuple[list[Seed], list[Seed]]:
     """The shapes whose gaps show most plainly, and each scale's best line and disk by softness."""
     marked = picture.valid if where is None else picture.valid & where
+    hop = _hop(block)
     notched: list[Seed] = []
     soft: list[Seed] = []
     for factor in _FACTORS:
-        if min(picture.shape) < BLOCK * factor * (1 if factor == 1 else 2):
+        if min(picture.shape) < block * factor * (1 if factor == 1 else 2):
             break
         plane, std = picture.reduced(factor).brightness()
-        votes = vote(plane, max(std, _LEAST_STD / factor))
+        votes = vote(plane, max(std, _LEAST_STD / factor), block)
         shapes = [shape._replace(size=shape.size * factor) for shape in votes.shapes]
         sizes = np.array([shape.size for shape in votes.shapes])
         allowed = (sizes <= min(_LARGEST, longest / factor)) & (sizes > (factor > 1) * _SMALLEST)
-        cover = sliding_window_view(resized(marked[None], plane.shape)[0], (BLOCK, BLOCK))
-        heard = (cover[::HOP, ::HOP, ::4, ::4].mean((2, 3)) > 0.6)[..., None] * allowed
-        notched += _winners(votes.gaps.clip(0) * heard, shapes, factor, 3)
+        cover = sliding_window_view(resized(marked[None], plane.shape)[0], (block, block))
+        heard = (cover[::hop, ::hop, ::4, ::4].mean((2, 3)) > 0.6)[..., None] * allowed
+        notched += _winners(votes.gaps.clip(0) * heard, shapes, factor, block, 3)
         # A block speaks only for the shapes that suit it about as well as any.
         best = votes.softness.max(2, keepdims=True)
         softened = votes.softness.clip(0, _SOFTEST) * (votes.softness > best - 0.05) * heard
         disks = np.array([shape.angle is None for shape in shapes])
         for kind in (disks, ~disks):
-            soft += _winners(softened * kind, shapes, factor, 1)
+            soft += _winners(softened * kind, shapes, factor, block, 1)
     return _distinct(notched), _distinct(soft)
 
 
-def _winners(votes: Floats, shapes: list[Shape], factor: int, count: int) -> list[Seed]:
+def _winners(votes: Floats, shapes: list[Shape], factor: int, block: int, count: int) -> list[Seed]:
     totals = votes.sum((0, 1)) * factor
     seeds: list[Seed] = []
     while len(seeds) < count and totals.max() > 0:
         best = int(totals.argmax())
         density = ndimage.gaussian_filter(votes[..., best], 2.5, mode="constant")
-        block = np.unravel_index(density.argmax(), density.shape)
-        row, column = (factor * (HOP * int(index) + BLOCK // 2) for index in block)
+        peak = np.unravel_index(density.argmax(), density.shape)
+        row, column = (factor * (_hop(block) * int(index) + block // 2) for index in peak)
         seeds.append(Seed(shapes[best], float(totals[best]), (row, column)))
         totals[[shapes[best].distance(other) < _ALIKE for other in shapes]] = 0
     return seeds
+
+
+def _hop(block: int) -> int:
+    return block // 3
 
 
 def _distinct(seeds: list[Seed]) -> list[Seed]:
@@ -124,10 +132,10 @@ class _Bank(NamedTuple):
     volumes: Floats
 
 
-def vote(plane: Floats, std: float) -> Votes:
+def vote(plane: Floats, std: float, block: int) -> Votes:
     """Every block's Gaussian likelihood under every shape, each at its likeliest contrast."""
-    bank = _bank()
-    blocks = sliding_window_view(ndimage.laplace(plane) / std, (BLOCK, BLOCK))[::HOP, ::HOP]
+    bank, hop = _bank(block), _hop(block)
+    blocks = sliding_window_view(ndimage.laplace(plane) / std, (block, block))[::hop, ::hop]
     rows, count = max(_AT_ONCE // blocks.shape[1], 1), len(bank.shapes)
     gaps, softness = np.empty((2, *blocks.shape[:2], count), np.float32)
     for top in range(0, len(blocks), rows):
@@ -143,7 +151,7 @@ def vote(plane: Floats, std: float) -> Votes:
 
 
 @cache
-def _bank() -> _Bank:
+def _bank(block: int) -> _Bank:
     shapes = [Shape(size, None) for size in np.geomspace(3.4, 22, 24).tolist()]
     length = 4.0
     while length < 24:
@@ -151,7 +159,7 @@ def _bank() -> _Bank:
         shapes += [Shape(length, 180 * turn / count) for turn in range(count)]
         length += max(0.8, 0.065 * length)
 
-    frame = (2 * BLOCK, 2 * BLOCK)
+    frame = (2 * block, 2 * block)
     down, across = 2 * np.pi * fft.fftfreq(frame[0])[:, None], 2 * np.pi * fft.rfftfreq(frame[1])
     roughness = 4 - 2 * np.cos(down) - 2 * np.cos(across)
 
@@ -172,7 +180,7 @@ def _bank() -> _Bank:
     powers = [lens * np.abs(fft.rfft2(shape.kernel(), frame)) ** 2 for shape in shapes]
     powers += [lens * envelope(shape) for shape in shapes] + smooth
 
-    taper = np.sin(np.pi * (np.arange(BLOCK) + 0.5) / BLOCK)
+    taper = np.sin(np.pi * (np.arange(block) + 0.5) / block)
     window = (np.outer(taper, taper) / np.sum(taper**2)).astype(np.float32)
     leakage = fft.irfft2(np.abs(fft.rfft2(window, frame)) ** 2)
     used = ((roughness > 0.04) & (roughness < 4.5))[::2, ::2]

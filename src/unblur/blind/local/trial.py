@@ -25,6 +25,7 @@ _FEWEST = 1500  # pixels to fit a kernel to
 # In nats a pixel: by how much a free form must beat a shape that showed gaps, by its own
 # likelihood and by the network's evidence.
 _FREEDOM, _HEAD_START = 0.02, 0.25
+_SPECIFIC, _DENSE = 0.035, 1.5
 _HAZE = 0.23
 _AGREEING = 0.85
 _CAUTION = 0.5
@@ -54,54 +55,70 @@ class Trial:
         self._shape = seed.shape._replace(size=seed.shape.size / factor)
         longest = min(longest / factor, *self._picture.shape)
         self._reach = min(max(int(longest - 1) // 2, 1), REACH)
-        self.first = self._hear(trim(self._shape.kernel(), self._reach))
+        self.first = self._hear(self._shape.kernel())
 
     def confirm(self) -> tuple[Layer, float] | None:
         """For a seed that showed gaps: its shape, adjusted, unless a free form is clearly better.
 
-        Returns the layer and its conviction; None if there is too little to fit a kernel to.
+        Returns the layer and its conviction, or None if the region does not bear the shape out.
         """
-        region = self.first.region
-        if (fits := self._fit(region, self._votes < CERTAIN_VOTES, _FREEDOM)) is None:
+        region, certain = self.first.region, self._votes > CERTAIN_VOTES
+        if (within := self._within(region)) is None:
             return None
-        shaped, rivals, _ = fits
+        shape = within.adjusted(self._shape)
+        if not certain and within.specificity(shape) < _SPECIFIC:
+            return None
+        shaped = self._hear(shape.kernel())
+        free = self._free_forms(region, within, shaped.kernel, growing=not certain)
         best = max(
-            [shaped, *rivals],
+            [shaped, *self._rivals(free, within, shaped, _FREEDOM)],
             key=lambda each: each.evidence[region].mean() + _HEAD_START * (each is shaped),
         )
-        return Layer(best.kernel, self._factor), best.conviction
+        # A small thing has few pixels to prove its blur with, so it counts if each proves much.
+        density = 1000 * best.conviction / max(np.count_nonzero(best.region), 1)
+        return Layer(best.kernel, self._factor), best.conviction * max(density / _DENSE, 1)
 
     def explore(self, soft: Mask) -> tuple[Layer, float] | None:
         """For a `soft` part of the picture that showed no gaps: a free form, if one holds up."""
         region = self._seen(soft) > 0.5
-        if (fits := self._fit(region, True, 0)) is None:
+        if (within := self._within(region)) is None:
             return None
-        shaped, rivals, grown = fits
+        shaped = self._hear(within.adjusted(self._shape).kernel())
         shaped = shaped if shaped.conviction > 0.7 * self.first.conviction else self.first
+        free = self._free_forms(region, within, shaped.kernel, growing=True)
+        rivals = self._rivals(free, within, shaped, 0)
         best = max(rivals, key=lambda each: each.conviction, default=shaped)
         best = best if best.conviction > 0.55 * shaped.conviction else shaped
-        sure = all(likeness(best.kernel, kernel) > _AGREEING for kernel in grown)
-        return Layer(best.kernel, self._factor, 1.0 if sure else _CAUTION), best.conviction
+        if all(likeness(best.kernel, grown) > _AGREEING for grown in free[1:]):
+            return Layer(best.kernel, self._factor), best.conviction
+        if best is shaped and self._shape.angle is not None and not self._picture.photograph:
+            return None  # only a camera's processing excuses a line for showing no gaps
+        return Layer(best.kernel, self._factor, _CAUTION), best.conviction
 
-    def _fit(
-        self, region: Mask, growing: bool, margin: float
-    ) -> tuple[Hearing, list[Hearing], list[Floats]] | None:
-        """The adjusted shape, the free forms likelier by a margin, and those grown from nothing."""
+    def _within(self, region: Mask) -> Patch | None:
+        """The region less its smeared outline, if that leaves enough to fit a kernel to."""
         inner = interior(region, self.first.kernel)
         deeper = interior(inner, self.first.kernel)
         inner = deeper if deeper.sum() > 0.4 * inner.sum() else inner
-        if np.count_nonzero(inner & self._picture.valid) < _FEWEST:
-            return None
+        enough = np.count_nonzero(inner & region & self._picture.valid) >= _FEWEST
+        return Patch(self._picture, inner) if enough else None
+
+    def _free_forms(self, region: Mask, within: Patch, seed: Floats, growing: bool) -> list[Floats]:
+        """One made of the seed and, if `growing`, two from nothing."""
         # The outline is often the only strong edge, but sharp things show through it.
-        within, outlined = Patch(self._picture, inner), Patch(self._picture, region | inner)
-        shaped = trim(within.adjusted(self._shape).kernel(), self._reach)
+        outlined = Patch(self._picture, region)
         grown = [patch.grown(self._reach) for patch in (outlined, within) if growing]
-        free = [outlined.fitted(shaped, self._reach, self._model.mixture), *grown]
-        bar = within.surprise(shaped) - margin
-        rivals = [self._hear(k) for k in free if not _is_hazy(k) and within.surprise(k) < bar]
-        return self._hear(shaped), rivals, grown
+        return [outlined.fitted(seed, self._reach, self._model.mixture), *grown]
+
+    def _rivals(
+        self, free: list[Floats], within: Patch, shaped: Hearing, margin: float
+    ) -> list[Hearing]:
+        """The free forms that are likelier than the shape by a margin."""
+        bar = within.surprise(shaped.kernel) - margin
+        return [self._hear(k) for k in free if not _is_hazy(k) and within.surprise(k) < bar]
 
     def _hear(self, kernel: Floats) -> Hearing:
+        kernel = trim(kernel, self._reach)
         heard = Testimony.of(self._picture, Layer(kernel, 1), self._prior, self._model)
         region = label(self._picture, [heard]) > 0
         return Hearing(kernel, heard.evidence, region, float(heard.proof[region].sum()) / 1000)
