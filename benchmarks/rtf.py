@@ -18,15 +18,18 @@ from harness import (
 from scipy import ndimage
 
 import unblur
+from unblur.blind.estimate import estimate_blur
 from unblur.blind.level import Level
-from unblur.blind.pyramid import search, telling_view
+from unblur.blind.pyramid import telling_view
 from unblur.blind.refit import interleave
 from unblur.blind.scene import Scene
-from unblur.blind.sketches import Sketch, cartoon
+from unblur.blind.sketches import Sketch
 from unblur.blind.trees import ROOM, Interleaving, from_delta
 from unblur.cascade.trees.model import Cascade, Model, Stage, load
 from unblur.core.arrays import Floats
-from unblur.core.observation import NO_BLUR, Observation
+from unblur.core.observation import NO_BLUR, Blur, Observation
+from unblur.core.units import find_units
+from unblur.tasks.trees import restore
 from unblur.training.trees.examples import offset
 
 PARTS = ("blind", "schemes", "delta", "known")
@@ -36,10 +39,22 @@ Curves = dict[tuple[str, str], Floats]
 """For each way of training and of predicting, (stages, 2): the mean PSNR and kernel error."""
 
 
-def scene_of(case: Case) -> tuple[Scene, int]:
-    """The picture as the blind estimates see it, and how far they let a kernel reach."""
-    pixels = case.observed[None].astype(np.float32)
-    return Scene(Observation(pixels, (NO_BLUR,))), min(pixels.shape[1:]) // 5
+def observation_of(picture: Floats, blur: Blur = NO_BLUR) -> Observation:
+    return Observation(picture[None].astype(np.float32), (blur,))
+
+
+def first_estimate(case: Case) -> Floats:
+    """The edge-based kernel, before any last rounds."""
+    observation = observation_of(case.observed)
+    return estimate_blur(observation, kind="uniform", finish=lambda _, kernel, __: kernel).kernel
+
+
+def uninterleaved(model: Model, case: Case) -> Floats:
+    """What `deblur` would give with the standard cascade alone."""
+    low, span = find_units(case.observed[None])
+    observation = observation_of((case.observed - low) / span, Blur.uniform(first_estimate(case)))
+    restored = restore(observation, None, {"estimated": model["standard"]}, estimated=True)
+    return low + span * restored.image[0]
 
 
 def kernel_error(kernel: Floats, truth: Floats) -> float:
@@ -52,9 +67,9 @@ def kernel_error(kernel: Floats, truth: Floats) -> float:
     return float(np.abs(ndimage.shift(kernel, offset(kernel, truth)) - truth).sum())
 
 
-def follow(cascade: Cascade, case: Case, scene: Scene, start: Floats) -> list[tuple[float, float]]:
+def follow(cascade: Cascade, case: Case, start: Floats) -> list[tuple[float, float]]:
     """Algorithm 1: the picture's PSNR and the kernel's error after each stage."""
-    view = telling_view(scene, 1, start)
+    view = telling_view(Scene(observation_of(case.observed)), 1, start)
     level, steps, found = Level(view, start), Interleaving(cascade), []
     unit = case.observed.std() / level.filled[level.inside].std()
 
@@ -70,10 +85,7 @@ def follow(cascade: Cascade, case: Case, scene: Scene, start: Floats) -> list[tu
 
 def compare_schemes(model: Model, cases: list[Case]) -> Curves:
     """Each cascade's trees, with and without the interleaved one's kernel steps."""
-    starts = []
-    for case in cases:
-        scene, reach = scene_of(case)
-        starts.append((case, scene, np.pad(search(scene, reach, cartoon), ROOM)))
+    starts = [(case, np.pad(first_estimate(case), ROOM)) for case in cases]
     curves = {}
     for training, prediction in product(SCHEMES, repeat=2):
         pairs = zip(model[training], model[prediction], strict=True)
@@ -117,16 +129,19 @@ def main() -> None:
     deblur = partial(unblur.deblur, method="rtf", model=arguments.model)
     captures = list(islice(data.levin_captures(), arguments.limit))
 
-    def by_trees_alone(case: Case) -> Floats:
-        kernel = from_delta(model, *scene_of(case))
+    def over_a_pyramid(case: Case) -> Floats:
+        kernel = from_delta(
+            model, Scene(observation_of(case.observed)), min(case.observed.shape) // 5
+        )
         return deblur(case.observed, kernel, kernel_estimated=True).image
 
     if set(parts) != {"schemes"}:
         print_header(*Runner.COLUMNS)
     if "blind" in parts:
         run.row("Levin, blind", captures, lambda case: deblur(case.observed).image, aligned_psnr)
+        run.row("Levin, not interleaved", captures, partial(uninterleaved, model), aligned_psnr)
     if "delta" in parts:
-        run.row("Levin, from a delta", captures, by_trees_alone, aligned_psnr)
+        run.row("Levin, from a delta", captures, over_a_pyramid, aligned_psnr)
     if "known" in parts:
         grey = list(data.pictures("bsd68", "L"))
         cases = known_blur(grey, data.levin_kernels(), 2.55)

@@ -3,7 +3,7 @@
 import numpy as np
 from scipy import signal
 
-DEBLURRING = ["network", "gibbs", "mean-field"]
+DEBLURRING = ["network", "rtf", "gibbs", "mean-field"]
 DENOISING = [*DEBLURRING, "tv"]
 
 # Not square, not symmetric and off centre, so that a flip or a transposition shows.

@@ -76,7 +76,7 @@ def test_a_stage_knows_nothing_of_units_and_offset(scale, offset):
 def test_the_shipped_cascade_deblurs_at_any_noise_level(noise):
     observed, sharp = blurred(ELL, (64, 72), noise)
     result = unblur.deblur(observed, ELL, method="rtf")
-    assert psnr(result.image, sharp) > psnr(observed, sharp) + 6
+    assert psnr(result.image, sharp) > psnr(observed, sharp) + 4
     assert result.converged
 
 

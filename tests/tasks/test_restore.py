@@ -35,7 +35,7 @@ def test_every_public_name_resolves():
 @pytest.mark.parametrize(
     ("options", "cause"),
     [
-        ({"method": "wiener"}, "method must be one of 'network', 'gibbs', 'mean-field'"),
+        ({"method": "wiener"}, "method must be one of 'network', 'rtf', 'gibbs', 'mean-field'"),
         ({"method": "tv"}, "only denoises"),
         ({"method": "mean-field", "uncertainty": True}, "'network' or method='gibbs'"),
         ({"samples": 3}, "method='gibbs'"),

@@ -79,7 +79,8 @@ def test_results_follow_the_units_even_under_a_huge_offset(method):
     moved = restore(1e-3 * observed + 1e6, method)
     assert moved.image.dtype == np.float64
     # A sampler's path forks at the first rounding, so it agrees only within its Monte Carlo error.
-    tolerance = 0.1 if method == "gibbs" else 2e-3
+    # A rounding can also send a clique down another branch of a tree.
+    tolerance = {"gibbs": 0.1, "rtf": 0.02}.get(method, 2e-3)
     assert np.abs((moved.image - 1e6) / 1e-3 - plain.image).max() < tolerance
     assert moved.noise / 1e-3 == pytest.approx(plain.noise, rel=tolerance)
 

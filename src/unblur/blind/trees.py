@@ -6,18 +6,17 @@ from typing import NamedTuple
 
 import numpy as np
 
+from unblur.blind.learned import learned
 from unblur.blind.level import Level
-from unblur.blind.pyramid import telling_view
+from unblur.blind.pyramid import search, telling_view
 from unblur.blind.refit import interleave, nearest_non_negative
 from unblur.blind.scene import Scene
 from unblur.blind.sketches import Sketch
 from unblur.blind.spectra import Frame, power, slopes
-from unblur.blind.support import NO_KERNEL, enlarge, prune, trim, typical_tap
+from unblur.blind.support import prune, trim, typical_tap
 from unblur.cascade.trees.field import Estimate, Field, Plane
 from unblur.cascade.trees.model import (
     LEAST_BLIND_NOISE,
-    PYRAMID,
-    PYRAMID_SCALES,
     Cascade,
     Model,
     Refit,
@@ -29,38 +28,37 @@ ROOM = 2
 """How many pixels a kernel may grow by on each side."""
 
 _FAINT = 0.03
+_PYRAMID_NOISE, _PYRAMID_STAGES, _SALIENT = 0.3, 3, 5
 
 
 def refine(model: Model, scene: Scene, kernel: Floats, reach: int) -> Floats:
-    """The kernel that the interleaved cascade makes of an edge-based estimate."""
-    return trim(_run(model["interleaved"], scene, 1, np.pad(kernel, ROOM)), reach)
+    """The kernel that the interleaved cascade makes of a first estimate."""
+    cascade, kernel = model["interleaved"], np.pad(kernel, ROOM)
+    level, steps = Level(telling_view(scene, 1, kernel), kernel), Interleaving(cascade)
+    return trim(interleave(level, kernel, steps.image_step, len(cascade), steps.kernel_step), reach)
 
 
 def from_delta(model: Model, scene: Scene, reach: int) -> Floats:
-    """The kernel found by trees alone, with an interleaved cascade at each scale of a pyramid."""
-    kernel = NO_KERNEL
-    for level, name in enumerate(PYRAMID):
-        kernel = _run(model[name], scene, PYRAMID_SCALES[level], carried_up(kernel, level, reach))
-    return trim(kernel, reach)
+    """The kernel found from a delta over a pyramid, with trees as the image step throughout.
 
+    They are told of much more noise than there is. Their picture then has clean edges that are
+    sharper than the kernel explains, and that is what makes the kernel grow.
+    """
 
-def carried_up(kernel: Floats, level: int, reach: int) -> Floats:
-    """The start for a level of the pyramid, from the kernel of the level below."""
-    scale = PYRAMID_SCALES[level]
-    return enlarge(kernel, scale / PYRAMID_SCALES[max(level - 1, 0)], math.ceil(scale * reach))
+    def image_step(level: Level, kernel: Floats) -> Sketch:
+        steps = Interleaving(model["standard"], _PYRAMID_NOISE)
+        for _ in range(_PYRAMID_STAGES):
+            sketch = steps.image_step(level, kernel)
+        return sketch._replace(threshold=_SALIENT * level.contrast)
 
-
-def _run(cascade: Cascade, scene: Scene, scale: float, kernel: Floats) -> Floats:
-    steps = Interleaving(cascade)
-    level = Level(telling_view(scene, scale, kernel), kernel)
-    return interleave(level, kernel, steps.image_step, len(cascade), steps.kernel_step)
+    return refine(model, scene, search(scene, reach, image_step, kernel_step=learned), reach)
 
 
 class Interleaving:
     """The two steps of a cascade. Each image step is its next stage, and builds on the last."""
 
-    def __init__(self, cascade: Cascade) -> None:
-        self._cascade = cascade
+    def __init__(self, cascade: Cascade, extra_noise: float = 0.0) -> None:
+        self._cascade, self._extra_noise = cascade, extra_noise
         self._done = 0
         self._estimates: dict[int, Estimate] = {}
 
@@ -68,7 +66,7 @@ class Interleaving:
         forest = self._cascade[self._done].forest
         frames, weights = level.filled[level.inside], level.known[level.inside]
         span = max(float(np.ptp(frames)), 1)
-        noise = max(level.noise, LEAST_BLIND_NOISE * level.scale * span)
+        noise = max(math.hypot(level.noise, self._extra_noise), LEAST_BLIND_NOISE * span)
 
         def advance(tile: int) -> Estimate:
             plane = Plane.uniform(frames[tile], weights[tile], kernel, noise)

@@ -17,15 +17,11 @@ SHIPPED = Path(__file__).parents[2] / "models" / "rtf.npz"
 LEAST_BLIND_NOISE = 0.5 / 255
 """Of a picture's range. The cascades for estimated kernels were trained on hardly any less."""
 
-PYRAMID_SCALES = (0.19, 0.265, 0.37, 0.515, 0.72, 1.0)
-PYRAMID = tuple(f"pyramid{level}" for level in range(len(PYRAMID_SCALES)))
-
-STAGES = {"exact": 4, "estimated": 4, "interleaved": 5, "standard": 5} | dict.fromkeys(PYRAMID, 3)
+STAGES = {"exact": 4, "estimated": 4, "interleaved": 5, "standard": 5}
 """The cascades of a model, named for the kernels that they were trained on.
 
 "exact" had true kernels, and "estimated" those that interleaving ends with. "interleaved" and
-"standard" began with the edge-based estimate, which only the first refits. The pyramid's
-cascades, one for each scale, are interleaved and began with a delta.
+"standard" began with the edge-based estimate, which only the first refits.
 """
 
 

@@ -8,20 +8,12 @@ import numpy as np
 
 from unblur.blind.pyramid import search
 from unblur.blind.sketches import cartoon
-from unblur.blind.support import NO_KERNEL, likeness
-from unblur.blind.trees import ROOM, carried_up
+from unblur.blind.support import likeness
+from unblur.blind.trees import ROOM
 from unblur.cascade import archive
 from unblur.cascade.trees.field import Estimate, Field
 from unblur.cascade.trees.forest import Forest
-from unblur.cascade.trees.model import (
-    PYRAMID,
-    PYRAMID_SCALES,
-    STAGES,
-    Model,
-    Stage,
-    from_arrays,
-    to_arrays,
-)
+from unblur.cascade.trees.model import STAGES, Model, Stage, from_arrays, to_arrays
 from unblur.core.arrays import Floats
 from unblur.core.progress import Progress, portion, silent
 from unblur.core.threads import parallel_map
@@ -34,15 +26,12 @@ from unblur.training.trees.stage import cut_back, learn_stage, stump
 SHAKEN_SIDE = 256
 
 _EXACT_SIDE = 128
-_REACH = 40
 _FOUND = 0.6
-_PYRAMID_LONGEST = 37
 _REFIT_EXAMPLES = 120
 _TOLERANCE = 0.06
-_DEPTH, _PYRAMID_DEPTH = 6, 3
+_DEPTH = 6
 # Steps a stage, as a multiple of the number asked for.
 _EFFORT = {"exact": 1.6, "estimated": 1.0, "interleaved": 1.0, "standard": 1.0}
-_EFFORT |= dict.fromkeys(PYRAMID, 0.15)
 
 
 class Trainer:
@@ -80,9 +69,8 @@ class Trainer:
             )
 
     def train(self) -> Model:
-        shaken = self._examples(shaken_example, SHAKEN_SIDE, 0.12)
         if self._lacks("estimated", "standard"):
-            searched = _searched(shaken)
+            searched = _searched(self._examples(shaken_example, SHAKEN_SIDE, 0.12))
             if self._lacks("estimated"):
                 refined = self._cascade("interleaved", searched)
                 # Some blind kernels come from elsewhere, and have not been through the trees.
@@ -96,7 +84,6 @@ class Trainer:
             del searched
         if self._lacks("exact"):
             self._cascade("exact", self._examples(exact_example, _EXACT_SIDE, 0.45))
-        self._pyramid([each for each in shaken if len(each.truth) <= _PYRAMID_LONGEST] or shaken)
         return self._model
 
     def _lacks(self, *names: str) -> bool:
@@ -110,19 +97,9 @@ class Trainer:
         scenes = Scenes(self._pictures, side, rng)
         return [make(scenes, self._recorded, rng) for _ in range(int(share * self._steps) + 1)]
 
-    def _pyramid(self, examples: list[Example]) -> None:
-        examples = examples[: len(examples) // 2 + 1]
-        kernels = [NO_KERNEL] * len(examples)
-        for level, name in enumerate(PYRAMID):
-            reduced = [
-                example.reduced(PYRAMID_SCALES[level]).told(carried_up(kernel, level, _REACH))
-                for example, kernel in zip(examples, kernels, strict=True)
-            ]
-            kernels = [example.kernel for example in self._cascade(name, reduced)]
-
     def _cascade(self, name: str, examples: list[Example]) -> list[Example]:
         """Learn the stages that are lacking. Returns the examples with their last kernels."""
-        stages, interleaved = self._model[name], name == "interleaved" or name in PYRAMID
+        stages, interleaved = self._model[name], name == "interleaved"
         estimates = [Estimate.first(example.plane()) for example in examples]
         for index in range(STAGES[name]):
             known = index < len(stages)
@@ -153,8 +130,6 @@ class Trainer:
 
         if name == "estimated":
             start = cut_back(self._model["interleaved"][len(stages)].forest)
-        elif name in PYRAMID[1:]:
-            start = cut_back(self._model[PYRAMID[PYRAMID.index(name) - 1]][len(stages)].forest)
         else:
             start = cut_back(stages[-1].forest) if len(stages) > 1 else stump()
         total = sum(_EFFORT[each] * count for each, count in STAGES.items())
@@ -162,8 +137,7 @@ class Trainer:
         progress = portion(self._progress, done / total, (done + _EFFORT[name]) / total)
         # A first stage sees only the blurred picture, and has less to learn.
         steps = int(_EFFORT[name] * self._steps * (1 if stages else 0.5)) + 1
-        depth = _PYRAMID_DEPTH if name in PYRAMID else _DEPTH
-        forest = learn_stage(start, draw, steps, depth, rng, progress)
+        forest = learn_stage(start, draw, steps, _DEPTH, rng, progress)
         # Later stages must see what the stored leaves give.
         return forest._replace(leaves=forest.leaves.astype(np.float16).astype(np.float32))
 

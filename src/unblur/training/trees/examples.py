@@ -8,7 +8,6 @@ import scipy.fft
 from scipy import ndimage, signal
 
 from unblur.blind.scene import Scene
-from unblur.blind.support import reduce
 from unblur.cascade.trees.field import Estimate, Plane
 from unblur.core.arrays import Floats
 from unblur.core.missing import fill_missing
@@ -51,15 +50,8 @@ class Example(NamedTuple):
         moved = scipy.fft.irfft2(spectrum, padded.shape)[16:-16, 16:-16]
         return self._replace(kernel=kernel, sharp=_shown(moved, self.truth))
 
-    def reduced(self, scale: float) -> "Example":
-        """As a coarser level of the pyramid shows it."""
-        truth, view = reduce(self.truth, scale), self.scene().whole(scale)
-        sharp = _scene(_shown(self.source, self.truth)).whole(scale).light[0]
-        source = np.pad(sharp, [(side // 2, side // 2) for side in truth.shape], "edge")
-        return Example.of(source, truth, view.light[0], scale * self.noise)
-
     def scene(self) -> Scene:
-        return _scene(self.frame)
+        return Scene(Observation(self.frame[None], (NO_BLUR,)))
 
     def plane(self) -> Plane:
         return Plane.uniform(self.frame, self.weights, self.kernel, self.noise)
@@ -136,10 +128,6 @@ def _source(scenes: Scenes, chance_of_softness: float, rng: np.random.Generator)
     if rng.random() < chance_of_softness:
         return np.asarray(ndimage.gaussian_filter(source, rng.uniform(0.35, 0.9)))
     return source
-
-
-def _scene(frame: Floats) -> Scene:
-    return Scene(Observation(frame[None], (NO_BLUR,)))
 
 
 def _shown(source: Floats, truth: Floats) -> Floats:
