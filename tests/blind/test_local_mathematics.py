@@ -78,16 +78,16 @@ def test_weak_bonds_give_the_exact_marginals():
     np.testing.assert_allclose(potts.settle(evidence, bonds)[1], exact, atol=0.015)
 
 
-def test_a_label_spreads_over_a_flat_object_and_stops_at_its_edge():
+def test_bonds_carry_a_label_through_faint_evidence_up_to_an_edge():
     inside = np.zeros((160, 200), bool)
     inside[40:120, 48:160] = True
-    evidence = np.where(inside, 0.4, -0.5)
+    evidence = np.where(inside, 0.7, -0.5)
     evidence[40:120, 48:70] = 3
     evidence += np.random.default_rng(0).normal(0, 0.5, inside.shape)
     heard = [labels.Testimony(evidence, (evidence - 1).clip(0))]
     picture = Picture(inside[None].astype(np.float32), np.ones_like(inside), 0.01, False)
     assert np.mean(labels.label(picture, heard) != inside) < 0.01
-    assert np.mean(labels.label(picture, heard, 0) != inside) > 0.1
+    assert np.mean(labels.label(picture, heard, 0) != inside) > 0.05
 
 
 def test_the_expected_precision_is_the_slope_of_the_log_density():

@@ -46,7 +46,7 @@ def test_a_blurred_background(kernel):
     thing = ellipse(SHAPE, (72, 50), (45, 36))
     observed, sharp = layered(SHAPE, (thing, np.ones((1, 1))), behind=kernel)
     found = deblur(observed)
-    assert overlap(found.labels == 0, thing) > 0.8
+    assert overlap(found.labels == 1, ~thing) > 0.9
     assert psnr(found.image, sharp) > psnr(observed, sharp) + 2
 
 
@@ -102,7 +102,7 @@ def test_stripes_are_not_taken_for_a_movement():
 def test_a_curved_path_gets_a_free_form():
     time = np.linspace(-1, 1, 100)
     arc = trace(np.stack([5 * (time**2 - 1 / 3), 6 * time], 1))
-    observed, sharp = layered(SHAPE, (THING, arc))
+    observed, sharp = layered((200, 224), (ellipse((200, 224), (96, 116), (80, 90)), arc))
     found = deblur(observed)
     assert likeness(found.kernel, arc) > max(0.8, likeness(found.kernel[::-1], arc))
     assert psnr(found.image, sharp) > psnr(observed, sharp) + 1

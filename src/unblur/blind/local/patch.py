@@ -56,6 +56,12 @@ class Patch:
         )
         return moved(found.x)
 
+    def lengthened(self, shape: Shape, longest: float) -> Shape:
+        """The likeliest of a shape and its larger likes: half a line has half of its gaps."""
+        sizes = [shape.size, *np.arange(1.2 * shape.size, min(2.3 * shape.size, longest), 1.2)]
+        shapes = (shape._replace(size=float(size)) for size in sizes)
+        return min(shapes, key=lambda each: self.surprise(each.kernel()))
+
     def specificity(self, shape: Shape) -> float:
         """By how much a shape beats its like at other sizes; along stripes, longer is as good."""
         own, *others = (

@@ -60,14 +60,12 @@ def find_regions(
         return Regions(search.labels, (), "A blur within that kernel size is too small to find.")
     notched, _ = propose(picture, where, search.longest)
     progress(0.15)
-    plain = [seed for seed in notched if _is_plain(seed)][:_TRIALS]
-    for done, seed in enumerate(plain, 1):
-        search.confirm(seed)
-        progress(0.15 + 0.5 * done / len(plain))
+    search.confirm([seed for seed in notched if _is_plain(seed)][:_TRIALS])
+    progress(0.5)
     if not search.layers:
         faint, _ = propose(picture, where, search.longest, SMALL_BLOCK)
-        for seed in [seed for seed in faint if _is_long(seed)][:_SMALL_TRIALS]:
-            search.confirm(seed)
+        search.confirm([seed for seed in faint if _is_long(seed)][:_SMALL_TRIALS])
+    progress(0.7)
     if not search.layers:
         search.explore()
     progress(1)
@@ -118,13 +116,21 @@ class _Search:
         self.layers: list[Layer] = []
         self.labels = np.zeros(picture.shape, np.uint8)
 
-    def confirm(self, seed: Seed) -> None:
-        """Try a seed that showed gaps. The fewer its votes, the more proof it must bring."""
-        if self._is_open(seed) and (not self.layers or seed.votes > _FURTHER_VOTES):
-            needed = _CONVINCING if seed.votes > CERTAIN_VOTES else _COMPELLING
-            trial = self._trial(seed)
-            if trial.first.conviction > needed / 4:
-                self._accept(trial.confirm(), needed, seed.votes > CERTAIN_VOTES)
+    def confirm(self, seeds: list[Seed]) -> None:
+        """Try seeds that showed gaps. Among those with few votes, the network sets the order."""
+        for seed in seeds:
+            if seed.votes > CERTAIN_VOTES and self._is_open(seed):
+                self._confirm(self._trial(seed), _CONVINCING, exact=True)
+        doubtful = [
+            (s, self._trial(s)) for s in seeds if s.votes <= CERTAIN_VOTES and self._is_open(s)
+        ]
+        for seed, trial in sorted(doubtful, key=lambda each: -each[1].first.conviction):
+            if self._is_open(seed):
+                self._confirm(trial, _COMPELLING, exact=False)
+
+    def _confirm(self, trial: Trial, needed: float, exact: bool) -> None:
+        if trial.first.conviction > needed / 4:
+            self._accept(trial.confirm(), needed, exact)
 
     def explore(self) -> None:
         """A curved path, or a blur that changes from place to place, leaves no clean gaps.
@@ -159,7 +165,8 @@ class _Search:
         return [softness(self._picture, self._prior, factor)] if self._picture.photograph else []
 
     def _is_open(self, seed: Seed) -> bool:
-        return len(self.layers) < MOST_REGIONS and not self.labels[seed.place]
+        heard = not self.layers or seed.votes > _FURTHER_VOTES
+        return heard and len(self.layers) < MOST_REGIONS and not self.labels[seed.place]
 
     def _trial(self, seed: Seed) -> Trial:
         unclaimed = np.where(self.labels > 0, np.float32(_UNMARKED), self._prior)

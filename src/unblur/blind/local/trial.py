@@ -14,7 +14,7 @@ from unblur.blind.local.patch import Patch
 from unblur.blind.local.picture import Layer, Picture, interior, resized
 from unblur.blind.local.seeds import Seed
 from unblur.blind.local.stages import REACH
-from unblur.blind.support import likeness, trim
+from unblur.blind.support import likeness, trim, widths
 from unblur.core.arrays import Floats, Mask
 
 CERTAIN_VOTES = 2.5
@@ -26,6 +26,7 @@ _FEWEST = 1500  # pixels to fit a kernel to
 # likelihood and by the network's evidence.
 _FREEDOM, _HEAD_START = 0.02, 0.25
 _SPECIFIC, _DENSE = 0.035, 1.5
+_SLIGHT = 1.4  # a kernel narrower than this may be the softness of any lens
 _HAZE = 0.23
 _AGREEING = 0.85
 _CAUTION = 0.5
@@ -65,7 +66,8 @@ class Trial:
         region, certain = self.first.region, self._votes > CERTAIN_VOTES
         if (within := self._within(region)) is None:
             return None
-        shape = within.adjusted(self._shape)
+        start = self._shape if certain else within.lengthened(self._shape, 2 * self._reach)
+        shape = within.adjusted(start)
         if not certain and within.specificity(shape) < _SPECIFIC:
             return None
         shaped = self._hear(shape.kernel())
@@ -75,7 +77,7 @@ class Trial:
             key=lambda each: each.evidence[region].mean() + _HEAD_START * (each is shaped),
         )
         # A small thing has few pixels to prove its blur with, so it counts if each proves much.
-        density = 1000 * best.conviction / max(np.count_nonzero(best.region), 1)
+        density = 1000 * best.conviction / max(int(best.region.sum()), 1)
         return Layer(best.kernel, self._factor), best.conviction * max(density / _DENSE, 1)
 
     def explore(self, soft: Mask) -> tuple[Layer, float] | None:
@@ -89,6 +91,8 @@ class Trial:
         rivals = self._rivals(free, within, shaped, 0)
         best = max(rivals, key=lambda each: each.conviction, default=shaped)
         best = best if best.conviction > 0.55 * shaped.conviction else shaped
+        if self._factor * widths(best.kernel)[1] < _SLIGHT:
+            return None
         if all(likeness(best.kernel, grown) > _AGREEING for grown in free[1:]):
             return Layer(best.kernel, self._factor), best.conviction
         if best is shaped and self._shape.angle is not None and not self._picture.photograph:
