@@ -8,7 +8,7 @@ from unblur.blind.defocus import better_disk
 from unblur.blind.learned import PATIENCE, learned
 from unblur.blind.poses import Shake
 from unblur.blind.pyramid import polish, search
-from unblur.blind.roll import find_shake
+from unblur.blind.roll import find_shake, may_roll
 from unblur.blind.scene import Scene
 from unblur.blind.sketches import cartoon
 from unblur.blind.streaks import common_streak
@@ -18,7 +18,6 @@ from unblur.core.observation import Observation
 from unblur.core.progress import Progress, portion, silent
 
 SMALLEST_PICTURE = 32
-_SMALLEST_ROLLED = 160
 
 _REACH = 90
 """From a kernel's centroid to its frame: a blur of 150 pixels is seldom evenly balanced."""
@@ -84,25 +83,31 @@ def estimate_blur(
         return _left_alone(verdict.FEATURELESS)
     side = min(scene.shape)
     reach = (min(size, side) - 1) // 2 if size else min(_REACH, side // 5)
-    shake = None
-    if kind == "varying" or (kind == "auto" and side >= _SMALLEST_ROLLED):
-        shake = find_shake(scene, reach, kind == "varying", portion(progress, 0, 0.3))
-    if shake:
-        progress(1)
-        return BlurEstimate(NO_KERNEL.copy(), shake=shake)
-    force = kind == "uniform"
-    kernel, reason = _find(scene, reach, force, finish or polish, portion(progress, 0.3, 1))
+    found = _estimate(scene, reach, kind, finish or polish, progress)
     progress(1)
+    return found
+
+
+def _estimate(
+    scene: Scene, reach: int, kind: str, finish: Finish, progress: Progress
+) -> BlurEstimate:
+    if kind == "varying":
+        return BlurEstimate(NO_KERNEL.copy(), shake=find_shake(scene, reach, True, progress))
+    kernel = search(scene, reach, cartoon, portion(progress, 0, 0.4), learned, PATIENCE)
+    force = kind == "uniform"
+    rolls = not force and may_roll(scene, kernel, reach)
+    if rolls and (shake := find_shake(scene, reach, False, portion(progress, 0.4, 0.9))):
+        return BlurEstimate(NO_KERNEL.copy(), shake=shake)
+    kernel, reason = _judge(scene, kernel, reach, force, finish)
     if reason and (not force or kernel.size == 1):
         return _left_alone(reason)
     return BlurEstimate(kernel)
 
 
-def _find(
-    scene: Scene, reach: int, force: bool, finish: Finish, progress: Progress
+def _judge(
+    scene: Scene, kernel: Floats, reach: int, force: bool, finish: Finish
 ) -> tuple[Floats, str | None]:
-    """The likeliest kernel, and the objection to it if there is one."""
-    kernel = search(scene, reach, cartoon, portion(progress, 0, 0.5), learned, PATIENCE)
+    """The likeliest of the search's kernel and its rivals, and the objection to it if any."""
     if (disk := better_disk(scene, kernel, reach)) is not None:
         return disk, verdict.objection(scene, disk)
     reason = verdict.objection(scene, kernel)
@@ -112,7 +117,6 @@ def _find(
         from_page = pages.better_kernel(scene, kernel, reach)
         if from_page is not None:
             kernel, reason = from_page, verdict.objection(scene, from_page)
-    progress(0.7)
     # Among lamps the search can settle on a spike in a haze: it takes their streaks for wires.
     if reason or kernel.max() > 4 * typical_tap(kernel):
         streak = common_streak(scene, reach)

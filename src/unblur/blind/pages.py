@@ -14,7 +14,7 @@ from unblur.blind.spectra import slopes, squared
 from unblur.core.arrays import Floats
 
 _PAGE_LIKE = 0.1
-_CLEARLY_BETTER = 0.2
+_CLEARLY_BETTER = 0.12
 _BARE_PERCENTS = (5, 15, 1)
 
 

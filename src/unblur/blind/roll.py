@@ -4,6 +4,8 @@ The constants were fitted on training photographs under synthetic shakes.
 """
 
 import math
+from collections.abc import Iterator
+from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
@@ -16,17 +18,18 @@ from unblur.blind.poses import Projection, Shake, arm, cells_over
 from unblur.blind.pyramid import rounds_at, scales
 from unblur.blind.scene import Scene, View
 from unblur.blind.sketches import Sketch, cartoon
-from unblur.blind.support import enlarge, prune, typical_tap, widths
+from unblur.blind.support import NO_KERNEL, enlarge, prune, reduce, typical_tap, widths
 from unblur.core.arrays import Floats
 from unblur.core.progress import Progress, silent
 
+_SMALLEST_SCENE = 160
 _PATCHES = 80
 _SMALLEST_PATCH = 48
-_PROJECTIONS = 60
+_PROJECTIONS = 40
 # Past these sizes of the poses, finer scales cost much and add little.
 _LONGEST, _MOST_ROLLS = 45, 25
 # The least lead in nats a pixel, and the most likeness between kernels, that show a roll.
-_HINT, _PROOF = (0.03, 0.975), (0.025, 0.925)
+_HINT, _PROOF = (0.013, 0.988), (0.025, 0.925)
 
 
 class Patches(NamedTuple):
@@ -53,29 +56,43 @@ class Patches(NamedTuple):
         return cls(scene.tiles(scale, tuple(tile), starts.tolist()), places, heard)
 
 
+def may_roll(scene: Scene, kernel: Floats, reach: int) -> bool:
+    """A quick look: whether a few rounds would draw the scene's best single kernel into a roll."""
+    if min(scene.shape) < _SMALLEST_SCENE:
+        return False
+    scale = min(2.5 / max(widths(kernel)[1], min(scene.shape) / 400), 0.4)
+    *_, last = _climb(scene, reduce(kernel, scale)[None], [scale, 1.5 * scale], reach, 0.35)
+    return _rolls(*last, *_HINT)
+
+
 def find_shake(scene: Scene, reach: int, force: bool, progress: Progress = silent) -> Shake | None:
     """The scene's shake if it shows a roll and removing it would do good; with `force`, always."""
-    poses, previous = np.ones((1, 1, 1), np.float32), 1.0
-    pyramid = scales(scene, reach)
-    for index, scale in enumerate(pyramid):
-        start = enlarge(poses, scale / previous if index else 1, math.ceil(scale * reach))
-        if max(start.shape) > _LONGEST or len(start) > _MOST_ROLLS:
-            break
-        patches = Patches.of(scene, scale, max(start.shape[1:]) + len(start) // 2)
-        poses, previous = _interleave(patches, start), scale
-        progress(((index + 1) / len(pyramid)) ** 3)
-        # Most pictures show no roll, so that is asked as soon as the blur is plain to see.
-        plain = scale > 0.45 or widths(poses.sum(0))[1] > 2.5
-        if plain and scale < 1 and not force and not _rolls(patches, poses, *_HINT):
-            return None
+    levels = _climb(scene, NO_KERNEL[None], scales(scene, reach), reach, PATIENCE)
+    for patches, poses in levels:
+        shake = Shake(poses, patches.view.scale, scene.shape)
+        progress(shake.scale)
     if not force:
         kernels = Projection(poses.shape, patches.places).kernels(poses)
-        if not _rolls(patches, poses, *_PROOF) or verdict.harm(patches.view, kernels):
+        seen = shake.scale * min(scene.shape) >= _SMALLEST_SCENE
+        if not (seen and _rolls(patches, poses, *_PROOF)) or verdict.harm(patches.view, kernels):
             return None
-    return Shake(poses, previous, scene.shape)
+    return shake
 
 
-def _interleave(patches: Patches, poses: Floats) -> Floats:
+def _climb(
+    scene: Scene, poses: Floats, pyramid: list[float], reach: int, patience: float
+) -> Iterator[tuple[Patches, Floats]]:
+    """The poses after each scale, from a start at the first."""
+    for previous, scale in pairwise([pyramid[0], *pyramid]):
+        start = enlarge(poses, scale / previous, math.ceil(scale * reach))
+        if scale > previous and (max(start.shape) > _LONGEST or len(start) > _MOST_ROLLS):
+            return
+        patches = Patches.of(scene, scale, max(start.shape[1:]) + len(start) // 2)
+        poses = _interleave(patches, start, rounds_at(int(patches.heard.sum()), patience))
+        yield patches, poses
+
+
+def _interleave(patches: Patches, poses: Floats, rounds: int) -> Floats:
     projection = Projection(poses.shape, patches.places)
     kernels = projection.kernels(poses)
     level = Level(patches.view, kernels)
@@ -89,7 +106,7 @@ def _interleave(patches: Patches, poses: Floats) -> Floats:
             poses = _refit(level, projection, poses, kernels, edges)
         return projection.kernels(poses)
 
-    refit.interleave(level, kernels, cartoon, rounds_at(int(patches.heard.sum()), PATIENCE), fit)
+    refit.interleave(level, kernels, cartoon, rounds, fit)
     return poses
 
 

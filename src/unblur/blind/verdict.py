@@ -15,7 +15,10 @@ from unblur.core.arrays import Floats
 
 FEATURELESS = "The picture has no edges to find a blur from."
 SHARP = "No blur was found: the picture has sharp edges."
-PARTLY_SHARP = "Part of the picture is sharp, and removing the blur of the rest would damage it."
+PARTLY_SHARP = (
+    "Part of the picture is sharp, and one blur for all of it would damage that part. "
+    'To sharpen only the rest, use --blur local (blur="local").'
+)
 UNEXPLAINED = "No single blur explains the picture."
 STREAKED = "Streaks of light show a shake, but removing it would damage parts of the picture."
 

@@ -58,7 +58,16 @@ def network(
         trainer.resume(checkpoint)
         say(f"Resuming from {checkpoint}, after {trainer.seconds / 60:.1f} minutes")
     with progress_bar("Training") as progress:
-        train(trainer, pictures, checkpoint, minutes, batch, recorded=recorded, progress=progress, report=say)
+        train(
+            trainer,
+            pictures,
+            checkpoint,
+            minutes,
+            batch,
+            recorded=recorded,
+            progress=progress,
+            report=say,
+        )
     with replacing(output, overwrite) as partial:
         export(trainer.arrays(), partial)
     checkpoint.unlink()
