@@ -50,7 +50,7 @@ def first_estimate(case: Case) -> Floats:
 
 
 def uninterleaved(model: Model, case: Case) -> Floats:
-    """What `deblur` would give with the standard cascade alone."""
+    """What `deblur(blur="uniform")` would give with the standard cascade alone."""
     low, span = find_units(case.observed[None])
     observation = observation_of((case.observed - low) / span, Blur.uniform(first_estimate(case)))
     restored = restore(observation, None, {"estimated": model["standard"]}, estimated=True)
@@ -139,6 +139,8 @@ def main() -> None:
         print_header(*Runner.COLUMNS)
     if "blind" in parts:
         run.row("Levin, blind", captures, lambda case: deblur(case.observed).image, aligned_psnr)
+        forced = partial(deblur, blur="uniform")
+        run.row("Levin, uniform", captures, lambda case: forced(case.observed).image, aligned_psnr)
         run.row("Levin, not interleaved", captures, partial(uninterleaved, model), aligned_psnr)
     if "delta" in parts:
         run.row("Levin, from a delta", captures, over_a_pyramid, aligned_psnr)
