@@ -17,13 +17,13 @@ from unblur.blind.sketches import Sketch
 from unblur.blind.spectra import Frame
 from unblur.blind.support import typical_tap
 from unblur.cascade.model import SHIPPED, Model
-from unblur.core.arrays import Floats
+from unblur.core.arrays import Array, Floats
 
 FEATURES, KERNEL_FEATURES = 12, 3
 PATIENCE = 0.6
 """The share of the plain step's rounds that this one needs."""
 
-Networks = Callable[[str, Floats], Floats]
+Networks = Callable[[str, Array], Array]
 """Runs "edges" or "kernel" on (batch, features, height, width)."""
 
 
@@ -35,8 +35,8 @@ class Round(NamedTuple):
     noise: float
     scale: float
     edges: Edges
-    unit: Floats
-    features: Floats
+    unit: Array
+    features: Array
 
     @classmethod
     def of(cls, level: Level, kernel: Floats, sketch: Sketch) -> "Round | None":
@@ -64,7 +64,7 @@ class Round(NamedTuple):
         added = (self.unit * out[:2] + steps * out[2]) * (trust > 0)
         return Edges(steps, salient + added, unexplained, trust * xp.exp(out[3]))
 
-    def advanced(self, networks: Networks) -> Floats:
+    def advanced(self, networks: Networks) -> Array:
         """The next kernel, not yet pruned or normalised."""
         xp, tap = array_namespace(self.unit), typical_tap(self.kernel)
         fitted = self.mended(networks).fit(self.frame, self.kernel, self.noise)

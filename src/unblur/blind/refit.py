@@ -15,7 +15,7 @@ from unblur.blind.level import Level
 from unblur.blind.sketches import ImageStep, Sketch
 from unblur.blind.spectra import Frame, Spectrum, power, slopes, squared
 from unblur.blind.support import prune, typical_tap
-from unblur.core.arrays import Floats
+from unblur.core.arrays import Array, Floats
 
 _STRIDE = 1.3
 _PROJECTIONS = 24
@@ -30,10 +30,10 @@ class Edges(NamedTuple):
     slopes have beyond the blurred `steps`. `trust` is the square root of each pixel's weight.
     """
 
-    steps: Floats
-    salient: Floats
-    unexplained: Floats
-    trust: Floats
+    steps: Array
+    salient: Array
+    unexplained: Array
+    trust: Array
 
     @classmethod
     def of(cls, level: Level, kernel: Floats, sketch: Sketch) -> "Edges | None":

@@ -8,7 +8,7 @@ import scipy.fft
 from array_api_compat import array_namespace
 from numpy.typing import NDArray
 
-from unblur.core.arrays import Floats
+from unblur.core.arrays import Array, Floats
 
 Spectrum = NDArray[Any]
 
@@ -23,10 +23,10 @@ class Frame:
         self.roughness = down[:, None] + across
         """What `slopes` multiplies each frequency's energy by."""
 
-    def spectrum(self, planes: Floats) -> Spectrum:
+    def spectrum(self, planes: Array) -> Spectrum:
         return _fft(planes).rfftn(planes, s=self.shape, axes=(-2, -1))
 
-    def planes(self, spectrum: Spectrum) -> Floats:
+    def planes(self, spectrum: Spectrum) -> Array:
         return _fft(spectrum).irfftn(spectrum, s=self.shape, axes=(-2, -1))
 
     def transfer(self, kernel: Floats) -> Spectrum:
@@ -41,7 +41,7 @@ class Frame:
         return self.planes(spectrum)[..., *_around_origin(shape)]
 
 
-def _fft(values: Any) -> Any:
+def _fft(values: Array) -> Any:
     """SciPy's transforms, or in training those of the tensors' own library."""
     return scipy.fft if isinstance(values, np.ndarray) else array_namespace(values).fft
 

@@ -5,16 +5,13 @@ networks see `stabilise(light)`, in which the noise has one level everywhere.
 """
 
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 import scipy.fft
 from array_api_compat import array_namespace, device, is_numpy_array
 
 from unblur.cascade.traits import correlation_of, doubt_of
-from unblur.core.arrays import Shape
-
-Array = Any
+from unblur.core.arrays import Array, Shape
 
 OPPONENT = (np.array([[1, 1, 1], [1, 0, -1], [1, -2, 1]]) / np.sqrt([[3], [2], [6]])).astype("f4")
 """An orthonormal change from red, green and blue to brightness and two colour differences."""

@@ -20,7 +20,7 @@ class Patches(NamedTuple):
     """Boxes of one `shape` in a frame, and each kernel's share of the pixels in its box."""
 
     shape: Shape
-    boxes: list[tuple[slice, ...]]
+    boxes: list[tuple[slice, slice]]
     shares: list[Floats]
 
     @classmethod
@@ -31,7 +31,7 @@ class Patches(NamedTuple):
         for axis, (before, after) in enumerate(margins):
             size = weights.shape[1 + axis]
             source = np.arange(-before, size + after).clip(0, size - 1)
-            used = weights.any(2 - axis)[:, source]
+            used = np.take(weights.any(2 - axis), source, 1)
             first, last = used.argmax(1), len(source) - used[:, ::-1].argmax(1)
             length = 2 * scipy.fft.next_fast_len((last - first).max() // 2 + room + 1, real=True)
             shape.append(min(length, len(source)))
@@ -64,13 +64,15 @@ class PatchStep(DataStep):
     def gather(self, residual: Floats) -> Floats:
         total = np.zeros_like(residual)
         _, boxes, shares = self._patches
-        for box, share, adjoint in zip(boxes, shares, self._adjoint, strict=True):
-            spectrum = scipy.fft.rfft2(share * residual[..., *box])
-            total[..., *box] += self._invert(adjoint * spectrum)
+        for (rows, columns), share, adjoint in zip(boxes, shares, self._adjoint, strict=True):
+            spectrum = scipy.fft.rfft2(share * residual[..., rows, columns])
+            total[..., rows, columns] += self._invert(adjoint * spectrum)
         return total
 
     def _analyse(self, planes: Floats) -> list[Floats]:
-        return [scipy.fft.rfft2(planes[..., *box]) for box in self._patches.boxes]
+        return [
+            scipy.fft.rfft2(planes[..., rows, columns]) for rows, columns in self._patches.boxes
+        ]
 
     def _alike(self, spectrum: list[Floats], gain: Floats) -> Floats:
         return self._synthesise(spectrum, gain[None])
@@ -79,6 +81,6 @@ class PatchStep(DataStep):
         total = np.zeros_like(self.problem.filled[:, : spectrum[0].shape[1]])
         _, boxes, shares = self._patches
         each = np.broadcast_to(gains, (len(boxes), *gains.shape[1:]))
-        for box, share, part, gain in zip(boxes, shares, spectrum, each, strict=True):
-            total[..., *box] += share * self._invert(part * gain)
+        for (rows, columns), share, part, gain in zip(boxes, shares, spectrum, each, strict=True):
+            total[..., rows, columns] += share * self._invert(part * gain)
         return total

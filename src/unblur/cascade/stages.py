@@ -5,7 +5,8 @@ from typing import NamedTuple
 
 from array_api_compat import array_namespace
 
-from unblur.cascade.data_step import Array, DataStep
+from unblur.cascade.data_step import DataStep
+from unblur.core.arrays import Array
 
 DAMPINGS = 12
 

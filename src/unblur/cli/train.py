@@ -29,6 +29,18 @@ KernelsOption = Annotated[
         help="Train mostly on the kernels in this folder, such as those of your own hand.",
     ),
 ]
+HoldOutOption = Annotated[
+    int | None,
+    typer.Option(min=2, metavar="N", help="Leave out every Nth picture of the first folder."),
+]
+
+
+def kept_pictures(folders: list[Path], hold_out: int | None) -> list["Floats"]:
+    """`training_pictures`, less every `hold_out`-th of the first folder."""
+    pictures = list(training_pictures(folders[:1]))
+    if hold_out:
+        del pictures[::hold_out]
+    return [*pictures, *(training_pictures(folders[1:]) if folders[1:] else ())]
 
 
 def training_pictures(folders: list[Path]) -> Iterator["Floats"]:

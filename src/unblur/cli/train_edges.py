@@ -7,7 +7,7 @@ from typing import Annotated
 import typer
 
 from unblur.cli.console import progress_bar, refuse_existing, say
-from unblur.cli.train import Folders, KernelsOption, recorded_kernels, training_pictures
+from unblur.cli.train import Folders, HoldOutOption, KernelsOption, kept_pictures, recorded_kernels
 
 _REPORT_EVERY = 500
 
@@ -19,10 +19,7 @@ def edges(
     ),
     steps: Annotated[int, typer.Option(min=1, help="Gradient steps.")] = 24_000,
     kernels: KernelsOption = None,
-    hold_out: Annotated[
-        int | None,
-        typer.Option(min=2, metavar="N", help="Leave out every Nth picture of the first folder."),
-    ] = None,
+    hold_out: HoldOutOption = None,
     seed: Annotated[int, typer.Option(min=0, help="Seed of the random numbers.")] = 0,
     overwrite: Annotated[bool, typer.Option("--overwrite", help="Replace the output.")] = False,
 ) -> None:
@@ -34,11 +31,7 @@ def edges(
         raise ImportError(f"training needs {error.name}: pip install 'unblur[train]'") from error
     from unblur.files.atomic import replacing
 
-    pictures = list(training_pictures(folders[:1]))
-    if hold_out:
-        del pictures[::hold_out]
-    if folders[1:]:
-        pictures += training_pictures(folders[1:])
+    pictures = kept_pictures(folders, hold_out)
     learner, cosines = Learner(pictures, recorded_kernels(kernels), seed), []
     with replacing(output, overwrite) as partial, progress_bar("Training") as progress:
         for done, cosine in enumerate(learner.learn(steps), 1):

@@ -6,7 +6,7 @@ from typing import Annotated
 import typer
 
 from unblur.cli.console import progress_bar, refuse_existing, say
-from unblur.cli.train import Folders, KernelsOption, recorded_kernels, training_pictures
+from unblur.cli.train import Folders, HoldOutOption, KernelsOption, kept_pictures, recorded_kernels
 
 
 def network(
@@ -21,10 +21,7 @@ def network(
     ] = None,
     scratch: Annotated[bool, typer.Option("--scratch", help="Start from random weights.")] = False,
     kernels: KernelsOption = None,
-    hold_out: Annotated[
-        int | None,
-        typer.Option(min=2, metavar="N", help="Leave out every Nth picture of the first folder."),
-    ] = None,
+    hold_out: HoldOutOption = None,
     batch: Annotated[int, typer.Option(min=1, help="Crops a step; more suit a GPU.")] = 6,
     device: Annotated[str | None, typer.Option(help="cpu or cuda; a GPU if there is one.")] = None,
     seed: Annotated[int, typer.Option(min=0)] = 0,
@@ -47,11 +44,7 @@ def network(
 
     trainer = Trainer(None if scratch else load(start).weights, device, seed)
     recorded = recorded_kernels(kernels)
-    pictures = list(training_pictures(folders[:1]))
-    if hold_out:
-        del pictures[::hold_out]
-    if folders[1:]:
-        pictures += training_pictures(folders[1:])
+    pictures = kept_pictures(folders, hold_out)
     output.parent.mkdir(parents=True, exist_ok=True)
     checkpoint = output.with_name(f"{output.name}.checkpoint")
     if checkpoint.exists():

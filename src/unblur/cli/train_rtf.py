@@ -6,7 +6,7 @@ from typing import Annotated
 import typer
 
 from unblur.cli.console import progress_bar, refuse_existing, say
-from unblur.cli.train import Folders, KernelsOption, recorded_kernels, training_pictures
+from unblur.cli.train import Folders, HoldOutOption, KernelsOption, kept_pictures, recorded_kernels
 
 
 def rtf(
@@ -17,10 +17,7 @@ def rtf(
     steps: Annotated[
         int, typer.Option(min=1, max=20_000, help="Crops a stage; time and memory follow it.")
     ] = 3000,
-    hold_out: Annotated[
-        int | None,
-        typer.Option(min=2, metavar="N", help="Leave out every Nth picture of the first folder."),
-    ] = None,
+    hold_out: HoldOutOption = None,
     kernels: KernelsOption = None,
     seed: Annotated[int, typer.Option(min=0, max=2**62, help="Seed of the random numbers.")] = 0,
     overwrite: Annotated[bool, typer.Option("--overwrite", help="Replace the output.")] = False,
@@ -35,11 +32,7 @@ def rtf(
 
     refuse_existing(output, overwrite)
     recorded = recorded_kernels(kernels)
-    pictures = list(training_pictures(folders[:1]))
-    if hold_out:
-        del pictures[::hold_out]
-    if folders[1:]:
-        pictures += training_pictures(folders[1:])
+    pictures = kept_pictures(folders, hold_out)
     checkpoint = output.with_name(f"{output.name}.checkpoint")
     with replacing(output, overwrite) as partial, progress_bar("Training") as progress:
         save(Trainer(pictures, checkpoint, steps, seed, recorded, progress, say).train(), partial)

@@ -162,7 +162,8 @@ class Examples:
         sharp = self._scenes.picture(channels, rng) * np.float32(rng.uniform(0.9, 1.25))
         usual, rare = ((1.8, 18), (0.25, 50)) if blur.present else ((10, 65), (0.5, 130))
         usual = (0.7, 10) if blur.doubtful else usual
-        std = log_uniform(*(usual if rng.random() < 0.75 else rare), self._rng) / 255
+        least, most = usual if rng.random() < 0.75 else rare
+        std = log_uniform(least, most, rng) / 255
         special = rng.random()
         if special < 0.025:
             sharp = self._scenes.sky(channels, rng)
