@@ -12,7 +12,6 @@ import typer
 
 from unblur.cli import (
     separate,
-    simulate,
     train,
     train_edges,
     train_local,
@@ -27,6 +26,7 @@ from unblur.cli.denoise import Denoise
 from unblur.cli.kernel import Kernel
 from unblur.cli.noise import Noise
 from unblur.cli.options import as_function
+from unblur.cli.simulate import Simulate
 
 app = typer.Typer(
     no_args_is_help=True,
@@ -39,12 +39,12 @@ app.command("demo")(demo)
 for _command in (Deblur, Denoise, Kernel, Noise):
     app.command(_command.__name__.lower())(as_function(_command))
 app.command("separate")(separate.separate)
-app.command("simulate")(simulate.simulate)
+app.command("simulate")(as_function(Simulate))
+train.app.command("network")(train_network.network)
+train.app.command("rtf")(train_rtf.rtf)
+train.app.command("prior")(train_prior.prior)
 train.app.command("local")(train_local.local)
 train.app.command("edges")(train_edges.edges)
-train.app.command("rtf")(train_rtf.rtf)
-train.app.command("network")(train_network.network)
-train.app.command("prior")(train_prior.prior)
 app.add_typer(train.app, name="train")
 
 

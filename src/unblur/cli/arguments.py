@@ -8,9 +8,9 @@ from pathlib import Path
 import numpy as np
 import typer
 
-from unblur import kernels
 from unblur.cli.console import cause, plain
 from unblur.cli.stamps import SIGNATURE
+from unblur.core import kernels
 from unblur.core.arrays import Floats, Mask
 from unblur.files import read, read_kernel
 from unblur.files.kernels import is_estimate
@@ -56,9 +56,9 @@ def found_blind(given: str) -> bool:
     return is_estimate(Path(given), SIGNATURE)
 
 
-def load_mask(path: Path) -> Mask:
+def load_mask(path: Path, option: str = "--mask") -> Mask:
     """True where the picture in the file is marked."""
-    with wrong_call("--mask"):
+    with wrong_call(option):
         picture = read(path)
         # Lossy formats smear a drawn mask; in the others any flag counts.
         marked = picture.pixels > 127 if picture.format == "JPEG" else picture.pixels != 0

@@ -88,4 +88,4 @@ class Deblur(RestoringCommand):
                 )
         if not local:
             return {}
-        return {"finish": self.finish, "where": self.where and load_mask(self.where)}
+        return {"finish": self.finish, "where": self.where and load_mask(self.where, "--where")}

@@ -1,7 +1,6 @@
 """`unblur kernel`."""
 
 from dataclasses import dataclass
-from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 from typer import BadParameter, Option
@@ -19,9 +18,7 @@ from unblur.core.progress import Progress
 
 if TYPE_CHECKING:
     from unblur.cli.plan import Product, Task
-    from unblur.cli.subject import Subject
     from unblur.core.arrays import Floats
-    from unblur.tasks.source import Source
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -41,7 +38,6 @@ class Kernel(FileCommand):
     overwrite: OverwriteOption = False
     blur: BlurOption = "auto"
     kernel_size: KernelSizeOption = None
-
     point_source: Annotated[
         bool,
         Option(
@@ -51,6 +47,8 @@ class Kernel(FileCommand):
     ] = False
 
     def products(self) -> list["Product"]:
+        from unblur.cli.outputs import kernel_product
+
         return [kernel_product("output", self.output)]
 
     def prepare(self, tasks: list["Task"]) -> Shared:
@@ -77,7 +75,7 @@ class Kernel(FileCommand):
         presumed = self.point_source and self.encoding == "auto"
         given = {"encoding": picture.presumed_encoding} if presumed else {}
         subject = Subject.of(picture, self, shared.keywords | given)
-        source, encoding = source_of(subject), subject.keywords["encoding"]
+        source, encoding = subject.source(), subject.keywords["encoding"]
         kernel: Floats | VaryingBlur
         if self.point_source:
             kernels, notes = measure_kernels(source, encoding)
@@ -102,20 +100,3 @@ class Kernel(FileCommand):
 
     def summary(self, record: Record) -> str:
         return "varying " * record["varying"] + "kernel {} x {}".format(*record["kernel_size"])
-
-
-def source_of(subject: "Subject") -> "Source":
-    from unblur.tasks.source import Source
-
-    layout = ("mask", "channel_axis", "stack_axis", "alpha", "colour")
-    return Source.of(subject.image, **{name: subject.keywords[name] for name in layout})
-
-
-def kernel_product(key: str, given: str | None) -> "Product":
-    from unblur.cli.plan import Product, split_name
-    from unblur.files.kernels import check_kernel_output
-
-    def name(source: Path) -> str:
-        return f"{split_name(source)[0]}.txt"
-
-    return Product(key, given, "kernel", name, check_kernel_output)

@@ -39,6 +39,27 @@ KernelSizeOption = Annotated[
     int | None, Option(min=1, metavar="PIXELS", help="The longest that the blur can be.")
 ]
 OverwriteOption = Annotated[bool, Option("--overwrite", help="Replace outputs that exist.")]
+OutputOption = Annotated[
+    str | None,
+    Option(
+        "--output",
+        "-o",
+        metavar="OUT",
+        help="A file, or a folder for several inputs. By default, beside the input.",
+    ),
+]
+FormatOption = Annotated[
+    Literal["jpg", "png", "webp", "heic", "tif", "fits", "npy"] | None,
+    Option(help="The format of outputs that are not named. By default, the input's."),
+]
+DepthOption = Annotated[
+    Literal["8", "16", "float"] | None,
+    Option(help="How values are stored; float is never clipped. By default, as in the input."),
+]
+NoiseOption = Annotated[
+    float | None,
+    Option(min=0, metavar="LEVEL", help="The noise's standard deviation, in the file's units."),
+]
 
 
 class Shared(NamedTuple):

@@ -1,47 +1,56 @@
-"""The files that a restoration leaves: the picture, its uncertainty, its report and its labels."""
+"""The kinds of file that commands leave: pictures, uncertainties, kernels and drawings."""
 
 from dataclasses import replace
 from pathlib import Path
 
 from unblur.cli.plan import Product, split_name
-from unblur.cli.restoring import RestoringCommand
 from unblur.core.arrays import Floats
 from unblur.files import Picture, formats
+from unblur.files.kernels import check_kernel_output
 from unblur.files.picture import ICC
 
 DEPTHS = {None: None, "8": "uint8", "16": "uint16", "float": "float32"}
 
 
-def products(command: RestoringCommand, mark: str) -> list[Product]:
-    def output_name(source: Path) -> str:
+def picture_product(
+    given: str | None, format: str | None, depth: str | None, mark: str, key: str = "output"
+) -> Product:
+    """A picture in the input's format, unless `format` or `depth` calls for another."""
+
+    def name(source: Path) -> str:
         stem, ending = split_name(source)
         kind = formats.by_suffix(source)
-        if command.format:
-            ending = f".{command.format}"
-        elif kind in (None, formats.RAW) or not _holds(kind, command.depth):
+        if format:
+            ending = f".{format}"
+        elif kind in (None, formats.RAW) or not _holds(kind, depth):
             ending = ".tif"
         return stem + (".fits" if ending.lower() == ".fits.fz" else ending)
 
-    def check_output(path: Path) -> None:
+    def check(path: Path) -> None:
         kind = formats.for_writing(path)
-        if command.format and kind is not formats.by_suffix(Path(f"a.{command.format}")):
-            raise ValueError(f"--format {command.format} contradicts the name {path}")
+        if format and kind is not formats.by_suffix(Path(f"a.{format}")):
+            raise ValueError(f"--format {format} contradicts the name {path}")
 
-    def uncertainty_name(source: Path) -> str:
+    return Product(key, given, mark, name, check)
+
+
+def uncertainty_product(given: str) -> Product:
+    def name(source: Path) -> str:
         ending = "fits" if formats.by_suffix(source) is formats.FITS else "tif"
         return f"{source.name}.uncertainty.{ending}"
 
-    def check_uncertainty(path: Path) -> None:
+    def check(path: Path) -> None:
         if formats.for_writing(path).types:
             raise ValueError(f"{path}: --uncertainty writes floats; use .tif, .fits or .npy")
 
-    mark += "-crop" if command.crop else ""
-    further = [
-        Product("uncertainty", command.uncertainty, "", uncertainty_name, check_uncertainty),
-        Product("report", command.report, "", "{0.name}.report.png".format, formats.for_writing),
-    ]
-    output = Product("output", command.output, mark, output_name, check_output)
-    return [output, *(product for product in further if product.given is not None)]
+    return Product("uncertainty", given, "", name, check)
+
+
+def kernel_product(key: str, given: str | None) -> Product:
+    def name(source: Path) -> str:
+        return f"{split_name(source)[0]}.txt"
+
+    return Product(key, given, "kernel", name, check_kernel_output)
 
 
 def drawings(**given: str | None) -> list[Product]:

@@ -2,11 +2,20 @@
 
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Literal
+from typing import TYPE_CHECKING, Annotated
 
 from typer import Option
 
-from unblur.cli.options import FileCommand, OverwriteOption, Record, Shared
+from unblur.cli.options import (
+    DepthOption,
+    FileCommand,
+    FormatOption,
+    NoiseOption,
+    OutputOption,
+    OverwriteOption,
+    Record,
+    Shared,
+)
 from unblur.core.progress import Progress
 
 if TYPE_CHECKING:
@@ -17,24 +26,10 @@ _LEVELS_SHOWN = 8
 
 @dataclass(frozen=True, kw_only=True)
 class RestoringCommand(FileCommand):
-    output: Annotated[
-        str | None,
-        Option(
-            "--output",
-            "-o",
-            metavar="OUT",
-            help="A file, or a folder for several inputs. By default, beside the input.",
-        ),
-    ] = None
+    output: OutputOption = None
     overwrite: OverwriteOption = False
-    format: Annotated[
-        Literal["jpg", "png", "webp", "heic", "tif", "fits", "npy"] | None,
-        Option(help="The format of outputs that are not named. By default, the input's."),
-    ] = None
-    depth: Annotated[
-        Literal["8", "16", "float"] | None,
-        Option(help="How values are stored; float is never clipped. By default, as in the input."),
-    ] = None
+    format: FormatOption = None
+    depth: DepthOption = None
     crop: Annotated[
         str | None,
         Option(metavar="LEFT,TOP,WIDTH,HEIGHT", help="Preview this region only."),
@@ -50,15 +45,13 @@ class RestoringCommand(FileCommand):
     series: Annotated[
         bool, Option("--series", help="Hold the first picture's blur and noise for all the others.")
     ] = False
-    noise: Annotated[
-        float | None,
-        Option(min=0, metavar="LEVEL", help="The noise's standard deviation, in the file's units."),
-    ] = None
+    noise: NoiseOption = None
     strength: Annotated[
         float, Option(min=0, metavar="X", help="Above 1 is smoother, below 1 keeps more grain.")
     ] = 1.0
     model: Annotated[
-        Path | None, Option(metavar="PATH", help="A model from `unblur train network` or `rtf`.")
+        Path | None,
+        Option(metavar="PATH", help="A model from `unblur train network`, `rtf` or `local`."),
     ] = None
     prior: Annotated[
         str,
@@ -67,9 +60,13 @@ class RestoringCommand(FileCommand):
     seed: Annotated[int, Option(min=0, metavar="N", help="The randomness of gibbs.")] = 0
 
     def products(self) -> list["Product"]:
-        from unblur.cli.outputs import products
+        from unblur.cli.outputs import drawings, picture_product, uncertainty_product
 
-        return products(self, "denoised" if self.function == "denoise" else "deblurred")
+        mark = "denoised" if self.function == "denoise" else "deblurred"
+        mark += "-crop" if self.crop else ""
+        output = picture_product(self.output, self.format, self.depth, mark)
+        errors = [] if self.uncertainty is None else [uncertainty_product(self.uncertainty)]
+        return [output, *errors, *drawings(report=self.report)]
 
     @property
     def function(self) -> str:

@@ -7,8 +7,7 @@ import typer
 
 import unblur
 from unblur.cli.console import plain, progress_bar, refuse_existing, say
-from unblur.cli.options import FileCommand, OverwriteOption
-from unblur.cli.writing import DepthOption, FormatOption, picture_product
+from unblur.cli.options import DepthOption, FileCommand, FormatOption, NoiseOption, OverwriteOption
 
 
 def separate(
@@ -40,19 +39,14 @@ def separate(
     overwrite: OverwriteOption = False,
     format: FormatOption = None,
     depth: DepthOption = None,
-    noise: Annotated[
-        float | None,
-        typer.Option(
-            min=0, metavar="LEVEL", help="The noise's standard deviation, in the file's units."
-        ),
-    ] = None,
+    noise: NoiseOption = None,
     threads: Annotated[
         int | None, typer.Option(min=1, metavar="N", help="The most cores to use.")
     ] = None,
 ) -> None:
     """Split a picture into a scene and its reflection, given strokes on some edges of each."""
     from unblur.cli.arguments import wrong_call
-    from unblur.cli.outputs import DEPTHS, error_map
+    from unblur.cli.outputs import DEPTHS, error_map, picture_product
     from unblur.cli.plan import plan, split_name
     from unblur.cli.subject import Subject, restored
     from unblur.files import formats

@@ -7,16 +7,16 @@ from typing import TYPE_CHECKING, Annotated, Any
 from typer import BadParameter, Option
 
 import unblur
-from unblur.cli.kernel import kernel_product, source_of
 from unblur.cli.options import (
+    DepthOption,
     FileCommand,
+    FormatOption,
     KernelOption,
+    OutputOption,
     OverwriteOption,
     Record,
     Shared,
-    as_function,
 )
-from unblur.cli.writing import DepthOption, FormatOption, picture_product
 from unblur.core.progress import Progress, portion
 
 if TYPE_CHECKING:
@@ -30,15 +30,7 @@ _SHAKE = 25
 class Simulate(FileCommand):
     """Blur sharp pictures and add noise. They lose the border that the blur reaches across."""
 
-    output: Annotated[
-        str | None,
-        Option(
-            "--output",
-            "-o",
-            metavar="OUT",
-            help="A file, or a folder for several inputs. By default, beside the input.",
-        ),
-    ] = None
+    output: OutputOption = None
     overwrite: OverwriteOption = False
     kernel: KernelOption = None
     kernel_size: Annotated[
@@ -68,6 +60,8 @@ class Simulate(FileCommand):
     depth: DepthOption = None
 
     def products(self) -> list["Product"]:
+        from unblur.cli.outputs import kernel_product, picture_product
+
         sharp = picture_product(self.save_sharp, self.format, self.depth, "", "save-sharp")
         further = kernel_product("save-kernel", self.save_kernel), sharp
         output = picture_product(self.output, self.format, self.depth, "blurred")
@@ -112,7 +106,7 @@ class Simulate(FileCommand):
         for number, part in enumerate(parts):
             given = shared.keywords | {"encoding": self._encoding(part)}
             subject = Subject.of(part, self, given)
-            source = source_of(subject)
+            source = subject.source()
             blur = known_blur(kernel, source)
             level = None if self.noise is None else self.noise / subject.unit
             share = portion(progress, number / len(parts), (number + 1) / len(parts))
@@ -148,6 +142,3 @@ class Simulate(FileCommand):
 
     def _encoding(self, picture: "Picture") -> Any:
         return picture.presumed_encoding if self.encoding == "auto" else self.encoding
-
-
-simulate = as_function(Simulate)

@@ -11,6 +11,7 @@ from unblur.cli.options import FileCommand
 from unblur.core.arrays import Floats, Mask
 from unblur.files import Picture
 from unblur.files.picture import full_scale
+from unblur.tasks.source import Source
 
 
 @dataclass(frozen=True)
@@ -47,6 +48,10 @@ class Subject:
         if isinstance(keywords.get("noise"), float):
             keywords["noise"] /= unit
         return cls(picture, image, unit, keywords)
+
+    def source(self) -> Source:
+        layout = ("mask", "channel_axis", "stack_axis", "alpha", "colour")
+        return Source.of(self.image, **{name: self.keywords[name] for name in layout})
 
     def in_file_units(self, values: Floats) -> Floats:
         return values if self.unit == 1 else values * self.unit

@@ -7,7 +7,7 @@ from typing import Annotated
 import typer
 
 from unblur.cli.console import progress_bar, refuse_existing, say
-from unblur.cli.train import Folders, training_pictures
+from unblur.cli.train import Folders, HoldOutOption, kept_pictures
 
 _REPORT_EVERY = 250
 
@@ -18,10 +18,7 @@ def local(
         "local.npz"
     ),
     steps: Annotated[int, typer.Option(min=1, help="Gradient steps.")] = 5000,
-    hold_out: Annotated[
-        int | None,
-        typer.Option(min=2, metavar="N", help="Leave out every Nth picture of the first folder."),
-    ] = None,
+    hold_out: HoldOutOption = None,
     seed: Annotated[int, typer.Option(min=0, help="Seed of the random numbers.")] = 0,
     overwrite: Annotated[bool, typer.Option("--overwrite", help="Replace the output.")] = False,
 ) -> None:
@@ -34,11 +31,7 @@ def local(
     from unblur.files.atomic import replacing
     from unblur.training.local.mixture import fit_mixture
 
-    pictures = list(training_pictures(folders[:1]))
-    if hold_out:
-        del pictures[::hold_out]
-    if folders[1:]:
-        pictures += training_pictures(folders[1:])
+    pictures = kept_pictures(folders, hold_out)
     scores = []
     with replacing(output, overwrite) as partial, progress_bar("Training") as progress:
         for done, (weights, *score) in enumerate(learn(pictures, steps, seed), 1):
