@@ -40,8 +40,7 @@ def known_blur(
     """The kernels in turn, then white noise, then rounding to 8 bits."""
     for seed, (picture, kernel) in enumerate(zip(pictures, cycle(kernels))):
         blurred, sharp = _blur(picture, kernel)
-        levels = _levels(blurred + noise / 255 * _white(seed, blurred.shape))
-        yield Case(levels / 255, sharp, kernel)
+        yield Case(recorded(blurred, noise, seed), sharp, kernel)
 
 
 def camera(pictures: Iterable[Floats], kernels: Sequence[Floats]) -> Iterator[Case]:
@@ -53,7 +52,7 @@ def camera(pictures: Iterable[Floats], kernels: Sequence[Floats]) -> Iterator[Ca
         blurred = blurred.clip(min=0)
         sensed = blurred + np.sqrt(1e-4 * blurred + 1e-6) * _white(seed, blurred.shape)
         jpeg = BytesIO()
-        Image.fromarray(_levels(to_srgb(sensed))).save(jpeg, format="JPEG", quality=90)
+        Image.fromarray(to_bytes(to_srgb(sensed))).save(jpeg, format="JPEG", quality=90)
         yield Case(np.asarray(Image.open(jpeg)) / 255, to_srgb(sharp.clip(0, 1)), kernel)
 
 
@@ -64,8 +63,7 @@ def rolling_shake(pictures: Iterable[Floats]) -> Iterator[Case]:
         drift, bend = np.random.default_rng(seed).uniform(-5, 5, (2, 2))
         shifts = np.outer(times, drift) + np.outer(times**2 - 1 / 3, bend)
         blurred = swept(picture, np.radians(1.25 * times), shifts)[20:-20, 20:-20]
-        levels = _levels(blurred + 2.55 / 255 * _white(seed, blurred.shape))
-        yield Case(levels / 255, picture[20:-20, 20:-20])
+        yield Case(recorded(blurred, 2.55, seed), picture[20:-20, 20:-20])
 
 
 def swept(picture: Floats, angles: Floats, shifts: Floats) -> Floats:
@@ -88,6 +86,15 @@ def mosaic(pictures: Iterable[Floats], height: int, width: int) -> Floats:
     return np.vstack(strips)[:height, :width]
 
 
+def recorded(picture: Floats, noise: float, seed: int) -> Floats:
+    """With white noise, then rounded to 8 bits."""
+    return to_bytes(picture + noise / 255 * _white(seed, picture.shape)) / 255
+
+
+def to_bytes(picture: Floats) -> np.ndarray:
+    return (255 * picture.clip(0, 1)).round().astype(np.uint8)
+
+
 def _blur(picture: Floats, kernel: Floats) -> tuple[Floats, Floats]:
     """The part of the blurred picture that the source determines, and the source cut to match."""
     taps = kernel.reshape(kernel.shape + (1,) * (picture.ndim - 2))
@@ -98,7 +105,3 @@ def _blur(picture: Floats, kernel: Floats) -> tuple[Floats, Floats]:
 
 def _white(seed: int, shape: Shape) -> Floats:
     return np.random.default_rng(seed).standard_normal(shape)
-
-
-def _levels(picture: Floats) -> np.ndarray:
-    return (255 * picture.clip(0, 1)).round().astype(np.uint8)

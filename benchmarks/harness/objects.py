@@ -6,11 +6,12 @@ import numpy as np
 from PIL import Image
 from scipy import ndimage
 
-from harness.cases import Case, _levels, _white
+from harness.cases import Case, recorded, to_bytes
 from unblur.core import kernels
 from unblur.core.arrays import Floats, Mask
 
 _EXPOSURES = 41
+_NOISE = 1
 
 
 def overlap(found: Mask, true: Mask) -> float:
@@ -63,7 +64,7 @@ def blurred_boxes(pictures: Iterable[Floats]) -> Iterator[Case]:
         region = np.zeros(picture.shape, bool)
         region[top : top + size[0], left : left + size[1]] = True
         blurred = np.where(region, ndimage.convolve(picture, kernel, mode="nearest"), picture)
-        yield Case(_recorded(blurred, seed), picture, kernel, region)
+        yield Case(recorded(blurred, _NOISE, seed), picture, kernel, region)
 
 
 def _laid_over(
@@ -81,12 +82,7 @@ def _laid_over(
     else:
         opacity = smeared(solid)
         blurred, region = smeared(solid * picture) + (1 - opacity) * scene, opacity[..., 0] > 0.5
-    return Case(_recorded(blurred, seed), sharp, kernel, region)
-
-
-def _recorded(picture: Floats, seed: int) -> Floats:
-    """With noise of one grey level, in 8 bits."""
-    return _levels(picture + _white(seed, picture.shape) / 255) / 255
+    return Case(recorded(blurred, _NOISE, seed), sharp, kernel, region)
 
 
 def _blob(shape: tuple[int, ...], rng: np.random.Generator) -> Mask:
@@ -101,5 +97,5 @@ def _blob(shape: tuple[int, ...], rng: np.random.Generator) -> Mask:
 def _stretched(picture: Floats, frame: Floats) -> Floats:
     size = frame.shape[1], frame.shape[0]
     return (
-        np.asarray(Image.fromarray(_levels(picture)).resize(size, Image.Resampling.LANCZOS)) / 255
+        np.asarray(Image.fromarray(to_bytes(picture)).resize(size, Image.Resampling.LANCZOS)) / 255
     )

@@ -6,10 +6,11 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from scipy import ndimage
 
-from unblur.cascade.data_step import OPPONENT, DataStep, Problem, stabilise, unstabilise
+from unblur.cascade.data_step import DataStep, Problem, stabilise, unstabilise
 from unblur.cascade.patchwise import Patches, PatchStep, changes_slowly
 from unblur.cascade.traits import TRAITS
 from unblur.cascade.varying import VaryingStep
+from unblur.core.colour import OPPONENT
 from unblur.core.kernels import motion, transfer
 from unblur.tasks.kernel_cleaning import padded
 

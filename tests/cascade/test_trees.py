@@ -9,7 +9,6 @@ from tree_cases import random_forest, small_problem
 
 import unblur
 from unblur.cascade import archive
-from unblur.cascade import model as networks
 from unblur.cascade.trees import model
 from unblur.cascade.trees.features import FILTERS
 from unblur.cascade.trees.field import Estimate, Field
@@ -115,11 +114,19 @@ def test_a_saved_model_gives_the_same_picture(tmp_path):
 
 
 @pytest.mark.parametrize(
-    ("method", "path"), [("rtf", networks.SHIPPED), ("network", model.SHIPPED)]
+    ("options", "wanted", "given"),
+    [
+        ({"method": "rtf"}, "rtf", "network"),
+        ({}, "network", "rtf"),
+        ({}, "network", "local"),
+        ({}, "network", "edges"),
+        ({"blur": "local"}, "local", "network"),
+    ],
 )
-def test_each_method_refuses_the_other_s_model(method, path):
-    with pytest.raises(ValueError, match=f"not a model that `unblur train {method}` wrote"):
-        unblur.denoise(noisy()[0], method=method, model=path)
+def test_another_kind_of_model_is_named_even_if_it_would_never_run(options, wanted, given):
+    cause = f"not a model that `unblur train {wanted}` wrote, but a model from .* train {given}"
+    with pytest.raises(ValueError, match=cause):
+        unblur.deblur(np.ones((40, 40)), model=archive.shipped(given), **options)
 
 
 @pytest.mark.parametrize(

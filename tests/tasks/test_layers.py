@@ -91,6 +91,7 @@ def test_a_constant_picture_is_halved():
         ({"noise": -1}, "noise must be"),
         ({"image": np.full((9, 9), np.nan)}, "missing"),
         ({"image": np.broadcast_to(0, (9000, 9000))}, "up to 64,000,000"),
+        ({"progress": True}, "progress"),
     ],
 )
 def test_bad_input_is_refused(change, cause):

@@ -34,7 +34,7 @@ def test_the_cosine_ignores_shifts_and_nothing_else():
 
 
 def test_the_exported_step_is_the_trained_one(problem, tmp_path, monkeypatch):
-    monkeypatch.setattr(edges, "_fast_type", lambda device: torch.float32)
+    monkeypatch.setattr(edges, "fast_type", lambda device: torch.float32)
     learner = edges.Learner([PICTURE], [], 0)
     with torch.no_grad():
         plain = edges._on_tensors(problem).advanced(learner.networks).numpy()

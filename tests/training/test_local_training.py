@@ -6,10 +6,10 @@ from local_scenes import textured
 
 from unblur.blind.local import network, stages
 from unblur.cli import main
-from unblur.training.layers import unstack
 from unblur.training.local import layers
 from unblur.training.local.examples import Examples
 from unblur.training.local.mixture import fit_mixture
+from unblur.training.weights import unstack
 
 
 def test_the_mixture_has_the_moments_of_its_slopes():

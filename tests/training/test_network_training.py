@@ -12,6 +12,7 @@ from unblur.training import layers
 from unblur.training.examples import MIX, Examples, Kind
 from unblur.training.export import export
 from unblur.training.network import Trainer
+from unblur.training.weights import unstack
 
 PICTURE = data.astronaut()[::4, ::4]
 
@@ -35,7 +36,7 @@ def test_exported_and_shipped_models_agree_with_the_trained_one(examples, export
     trainer.dtype = torch.float32
     with torch.no_grad():
         trained = trainer.predict(problem)[-1]
-        (weights,) = layers.unstack(trainer.weights, "spread", torch.float32)
+        (weights,) = unstack(trainer.weights, "spread", torch.float32)
         spread = layers.spread(weights, trained.features, kind.channels)
     for loaded in (exported, model.load()):
         *_, last = stages.run(DataStep(problem), loaded.weights, loaded.stage)

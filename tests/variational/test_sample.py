@@ -96,6 +96,7 @@ def test_a_seed_gives_one_chain_on_any_number_of_threads():
         ({"sweeps": 0}, "sweeps"),
         ({"burn_in": 1.5}, "burn_in"),
         ({"sweeps": 2, "samples": 3}, "cannot give 3"),
+        ({"rng": "seed"}, "rng"),
     ],
 )
 def test_bad_options_are_refused(options, cause):

@@ -14,8 +14,8 @@ from scipy import ndimage
 from unblur.bayes.ownership import LINKS
 from unblur.core.arrays import Floats
 from unblur.core.filters import respond
+from unblur.core.shipped import MODELS
 
-SHIPPED = Path(__file__).parents[1] / "models" / "layers.json"
 _FORMAT, _VERSION = "unblur layer corrections", 1
 
 # The features in the order in which each layer sees them: its own first, then the other's.
@@ -81,7 +81,7 @@ def to_json(corrections: list[Correction]) -> str:
     return json.dumps({"format": _FORMAT, "version": _VERSION, "rounds": rounds}) + "\n"
 
 
-def load_corrections(path: Path = SHIPPED) -> list[Correction]:
+def load_corrections(path: Path = MODELS / "layers.json") -> list[Correction]:
     entries = json.loads(path.read_bytes())
     if (entries.get("format"), entries.get("version")) != (_FORMAT, _VERSION):
         raise ValueError(f"{path} does not hold {_FORMAT} of version {_VERSION}")

@@ -11,14 +11,12 @@ from scipy import ndimage
 from unblur.bayes.posterior import LEAST_NOISE, Posterior
 from unblur.bayes.prior import Prior
 from unblur.core.arrays import Floats, Mask
+from unblur.core.colour import OPPONENT
 from unblur.core.convolution import BlurOperator
 from unblur.core.encoding import to_light, to_srgb
-from unblur.core.noise import Noise, cosines
+from unblur.core.noise import Noise
 from unblur.core.observation import Blur, Observation
 from unblur.core.sensor import measure_noise
-
-# Rows: brightness and two colour differences. It is orthonormal, so white noise stays white.
-OPPONENT = cosines(3).astype(np.float32)
 
 # In cycles a pixel: about where a sharp photograph's spectrum sinks into its noise.
 _DECISIVE_FREQUENCY = 0.15

@@ -8,6 +8,7 @@ from pathlib import Path
 import numpy as np
 
 from unblur.core.arrays import Floats
+from unblur.core.shipped import MODELS
 
 SHIPPED = ("foe", "pairwise")
 _FORMAT = "unblur prior"
@@ -68,7 +69,7 @@ def load_prior(source: str | os.PathLike[str]) -> Prior:
     """A shipped prior by name, or a file that `unblur train prior` wrote."""
     path = Path(source)
     if source in SHIPPED:
-        path = Path(__file__).parents[1] / "models" / f"{source}.json"
+        path = MODELS / f"{source}.json"
     elif not path.is_file():
         raise ValueError(f'prior must be "foe", "pairwise" or a file, and {path} is no file')
     try:

@@ -6,15 +6,13 @@ networks see `stabilise(light)`, in which the noise has one level everywhere.
 
 from dataclasses import dataclass
 
-import numpy as np
 import scipy.fft
 from array_api_compat import array_namespace, device, is_numpy_array
 
 from unblur.cascade.traits import correlation_of, doubt_of
 from unblur.core.arrays import Array, Shape
-
-OPPONENT = (np.array([[1, 1, 1], [1, 0, -1], [1, -2, 1]]) / np.sqrt([[3], [2], [6]])).astype("f4")
-"""An orthonormal change from red, green and blue to brightness and two colour differences."""
+from unblur.core.colour import OPPONENT
+from unblur.core.kernels import roughness
 
 PHOTOGRAPH_BEND = 32.0
 """With this bend the stabilising curve is close to sRGB's."""
@@ -83,10 +81,7 @@ class DataStep:
         self._xp = xp = array_namespace(problem.filled)
         # SciPy's transforms are the faster ones on single-precision NumPy arrays.
         self._fft = scipy.fft if is_numpy_array(problem.filled) else xp.fft
-        height, width = frame or problem.filled.shape[-2:]
-        rows = 2 - 2 * np.cos(2 * np.pi * np.fft.fftfreq(height)).astype(np.float32)
-        columns = 2 - 2 * np.cos(2 * np.pi * np.fft.rfftfreq(width)).astype(np.float32)
-        self._roughness = self._constant(rows[:, None] + columns)
+        self._roughness = self._constant(roughness(frame or problem.filled.shape[-2:]))
         self._adjoint = xp.conj(problem.transfer)
         self._power = xp.real(problem.transfer * self._adjoint) + 1e-12
         spread = correlation_of(problem.traits) ** 2

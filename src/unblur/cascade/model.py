@@ -2,7 +2,7 @@
 
 import os
 import threading
-from functools import cache, lru_cache
+from functools import cache
 from pathlib import Path
 
 import numpy as np
@@ -12,7 +12,7 @@ from unblur.cascade import archive
 from unblur.core import threads
 from unblur.core.arrays import Floats
 
-SHIPPED = Path(__file__).parents[1] / "models" / "network.npz"
+SHIPPED = archive.shipped("network")
 STAGE_INPUTS = ("estimate", "bold", "wary", "coverage", "unit", "bent", "bias", "fine", "coarse")
 
 
@@ -67,14 +67,7 @@ class Model:
 
 
 def load(path: str | os.PathLike[str] | None = None) -> Model:
-    """The model in a file, or the shipped one. It stays loaded until the file changes."""
-    path = SHIPPED if path is None else Path(path).resolve()
-    return _load(path, path.stat().st_mtime_ns if path.exists() else None)
-
-
-@lru_cache(maxsize=4)
-def _load(path: Path, modified: int | None) -> Model:
-    return Model(path)
+    return archive.load(Model, "network", path)
 
 
 @cache

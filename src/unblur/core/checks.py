@@ -54,6 +54,13 @@ def check_count(name: str, value: object, least: int) -> None:
         raise ValueError(f"{name} must be a whole number of at least {least}, not {value!r}")
 
 
+def as_generator(rng: Any) -> np.random.Generator:
+    try:
+        return np.random.default_rng(rng)
+    except (TypeError, ValueError) as error:
+        raise ValueError(f"rng must be a Generator or a seed, not {rng!r}") from error
+
+
 @dataclass(frozen=True)
 class Layout:
     """How a user's axes map to (*stack, channels, height, width). Dask arrays stay lazy."""

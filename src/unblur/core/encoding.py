@@ -1,12 +1,13 @@
 """The sRGB transfer curve (IEC 61966-2-1), continued beyond 0..1 so that nothing is clipped."""
 
-from typing import Literal
+from typing import Literal, get_args
 
 import numpy as np
 
 from unblur.core.arrays import Floats
 
 Encoding = Literal["linear", "srgb"]
+ENCODINGS = get_args(Encoding)
 
 
 def to_light(value: Floats) -> Floats:

@@ -6,6 +6,7 @@ import numpy as np
 import scipy.fft
 
 from unblur.core.arrays import Floats, Shape
+from unblur.core.checks import as_generator
 
 LARGEST = 2001
 """The longest side, in pixels, of a kernel made here."""
@@ -108,7 +109,7 @@ def shake(size: int, rng: np.random.Generator | int | None = None) -> Floats:
     """
     if _extent("size", size, LARGEST) != int(size) or size < 1:
         raise ValueError(f"size must be a whole number of pixels, at least 1, not {size!r}")
-    rng = np.random.default_rng(rng)
+    rng = as_generator(rng)
     reach = int(size) // 2
     time = np.linspace(0, 1, 4 * _SAMPLES_PER_PIXEL * (reach + 1))[:, None]
     cycles = rng.uniform(0.2, 1, 4) * rng.uniform(0.6, 3.5)
@@ -143,6 +144,13 @@ def transfer(kernel: Floats, frame: Shape) -> Floats:
     )
     spread[rows[:, None], columns] = kernel
     return scipy.fft.rfft2(spread)
+
+
+def roughness(frame: Shape) -> Floats:
+    """|∇|² at each frequency of a periodic frame, laid out as `transfer` is."""
+    rows = 2 - 2 * np.cos(2 * np.pi * np.fft.fftfreq(frame[0])).astype(np.float32)
+    columns = 2 - 2 * np.cos(2 * np.pi * np.fft.rfftfreq(frame[1])).astype(np.float32)
+    return rows[:, None] + columns
 
 
 def _finite(name: str, value: float) -> float:

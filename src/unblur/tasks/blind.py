@@ -1,7 +1,5 @@
 """A picture of any size and layout, as the blind estimates see it, and the blur that they find."""
 
-import math
-
 import numpy as np
 
 from unblur.core.arrays import Floats
@@ -12,14 +10,13 @@ from unblur.core.observation import NO_BLUR, Observation
 from unblur.core.progress import Progress
 from unblur.tasks.methods import Method
 from unblur.tasks.source import Source, Window, is_blank
-from unblur.tasks.survey import Band, find_band, take_sample
-from unblur.tasks.tiles import GRID
+from unblur.tasks.survey import Band, a_few, find_band, take_sample
+from unblur.tasks.tiles import GRID, strips, within
 from unblur.tasks.varying import ChannelBlur, VaryingBlur
 
 BLURS = ("auto", "uniform", "varying")
 
 _SIDE = 6144  # of the window that a blind estimate chooses its regions from
-_BANDS = 8
 _STRIP = 384
 
 
@@ -48,7 +45,7 @@ def find_blur(
 
 def blind_view(source: Source, encoding: Encoding) -> tuple[Observation, Window]:
     """The mean of a few bands of one plane, in working units, and where in the frame it lies."""
-    groups = source.groups[:: math.ceil(len(source.groups) / _BANDS)]
+    groups = a_few(source.groups)
     window, pixels = None, None
     for channels in groups:
         sample = take_sample(source, channels)
@@ -78,8 +75,7 @@ def _window(patch: Window, source: Source) -> Window:
 def _working_copy(source: Source, window: Window, band: Band) -> Floats:
     """Read in strips, so that the window is never held in float64."""
     pixels = np.empty(source.planes[window.key].shape, np.float32)
-    for top in range(0, pixels.shape[1], _STRIP):
-        start = window.rows.start + top
-        strip = window._replace(rows=slice(start, min(start + _STRIP, window.rows.stop)))
-        pixels[:, top : top + _STRIP] = band.working(source.read([strip])[0])
+    for rows in strips(window.rows, _STRIP):
+        (values,) = source.read([window._replace(rows=rows)])
+        pixels[:, within(rows, window.rows)] = band.working(values)
     return pixels

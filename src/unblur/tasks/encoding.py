@@ -9,7 +9,7 @@ from scipy import fft, ndimage
 
 from unblur.core.arrays import Floats
 from unblur.core.checks import check_choice
-from unblur.core.encoding import Encoding, to_light
+from unblur.core.encoding import ENCODINGS, Encoding, to_light
 from unblur.tasks.kernel_input import known_blur
 from unblur.tasks.source import Source, is_blank
 from unblur.tasks.survey import take_sample, white
@@ -58,7 +58,7 @@ def find_encoding(
     'linear'
     """
     if hint is not None:
-        check_choice("hint", hint, ("linear", "srgb"))
+        check_choice("hint", hint, ENCODINGS)
     source = Source.of(image, None, channel_axis, stack_axis, alpha, colour)
     blur = known_blur(kernel, source).channels[0]
     if hint == "linear":

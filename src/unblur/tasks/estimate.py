@@ -7,7 +7,7 @@ from numpy.typing import ArrayLike
 
 from unblur.core.arrays import Floats
 from unblur.core.encoding import Encoding
-from unblur.core.progress import Progress, silent
+from unblur.core.progress import Progress, as_progress
 from unblur.tasks.blind import find_blur
 from unblur.tasks.job import thread_limit
 from unblur.tasks.kernel_input import known_blur
@@ -83,4 +83,4 @@ def estimate_kernel(
     """
     source = Source.of(image, mask, channel_axis, stack_axis, alpha, colour)
     with thread_limit(threads):
-        return find_blur(source, encoding, blur, kernel_size, progress or silent)[0]
+        return find_blur(source, encoding, blur, kernel_size, as_progress(progress))[0]

@@ -1,6 +1,5 @@
 """A restoration cut into pieces, and how to run them in this process."""
 
-import threading
 from contextlib import AbstractContextManager
 from dataclasses import dataclass, replace
 from itertools import product
@@ -13,7 +12,7 @@ from unblur.core.arrays import Floats
 from unblur.core.checks import check_count, float_type
 from unblur.core.missing import fill_missing
 from unblur.core.noise import Noise
-from unblur.core.progress import Progress
+from unblur.core.progress import Progress, portions
 from unblur.tasks.local import LocalBlur
 from unblur.tasks.methods import Method
 from unblur.tasks.source import Source, Window, is_blank, marked
@@ -134,14 +133,13 @@ def run_here(job: Job, source: Source, progress: Progress) -> Outputs:
     views = [source.layout.planes(layer) for layer in layers]
     counts = (*source.stack, len(groups), len(rows.lengths), len(columns.lengths))
     addresses = list(product(*map(range, counts)))
-    tally = _Tally(len(addresses), progress)
+    reports = dict(zip(addresses, portions(progress, len(addresses)), strict=True))
     bands = list(job.bands)
 
     def run(address: Address) -> bool:
         *plane, group, row, column = address
         seen = Window(tuple(plane), groups[group], rows.seen(row), columns.seen(column))
-        report = tally.of_one_piece()
-        piece = job.restore(address, *source.raw(seen), report)
+        piece = job.restore(address, *source.raw(seen), reports[address])
         kept = seen._replace(
             rows=within(rows.kept(row), rows.span),
             columns=within(columns.kept(column), columns.span),
@@ -150,7 +148,7 @@ def run_here(job: Job, source: Source, progress: Progress) -> Outputs:
             view[kept.key] = layer
         if piece.noise:
             bands[group] = replace(bands[group], noise=piece.noise)
-        report(1.0)
+        reports[address](1.0)
         return piece.converged
 
     at_once = max(_PIXELS_AT_ONCE // (rows.widest * columns.widest), 1)
@@ -159,25 +157,3 @@ def run_here(job: Job, source: Source, progress: Progress) -> Outputs:
     for start in range(0, len(addresses), batch):
         converged &= all(threads.parallel_map(run, addresses[start : start + batch]))
     return job.outputs(layers, converged, tuple(bands))
-
-
-class _Tally:
-    """Adds up the progress of pieces that run at the same time; the sum never falls."""
-
-    def __init__(self, pieces: int, progress: Progress) -> None:
-        self._pieces, self._progress = pieces, progress
-        self._done = 0.0
-        self._lock = threading.Lock()
-
-    def of_one_piece(self) -> Progress:
-        reached = 0.0
-
-        def report(fraction: float) -> None:
-            nonlocal reached
-            with self._lock:
-                if fraction > reached:
-                    self._done += fraction - reached
-                    reached = fraction
-                    self._progress(min(self._done / self._pieces, 1.0))
-
-        return report

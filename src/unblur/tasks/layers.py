@@ -12,10 +12,10 @@ from unblur.core.arrays import Floats, Mask
 from unblur.core.checks import as_numbers, check_number, float_type
 from unblur.core.missing import fill_missing
 from unblur.core.noise import estimate_std
-from unblur.core.progress import Progress, portion, silent
+from unblur.core.progress import Progress, as_progress, portion
 from unblur.core.resampling import at_most, resized
 from unblur.tasks.job import thread_limit
-from unblur.tasks.source import Source, Window
+from unblur.tasks.source import Source
 
 if TYPE_CHECKING:
     from unblur.bayes.layers import Split
@@ -86,7 +86,7 @@ def separate_layers(
     check_frame(source.frame)
     if noise is not None:
         check_number("noise", noise)
-    progress = progress or silent
+    progress = as_progress(progress)
     marks = _marks(first, second, source.frame, at_most(source.frame, _SOLVED))
     suited = int(marks[0].size * (_BRUSH / _brush(marks[0] | marks[1])) ** 2)
     small = at_most(source.frame, min(max(suited, _FEWEST), _SOLVED))
@@ -153,13 +153,10 @@ def _brush(marked: Mask) -> float:
 def _working(source: Source) -> tuple[Floats, Mask | None, list[float], float]:
     """Planes from 0 to about 1, where they are valid, each one's black, and their one scale."""
     planes = np.empty((source.channels, *source.frame), np.float32)
-    rows, columns = (slice(0, side) for side in source.frame)
     black, ranges = [], []
     for channel, plane in enumerate(planes):
-        (values,) = source.read([Window((), slice(channel, channel + 1), rows, columns)])[0]
+        values = source.read_channel((), channel)
         black.append(float(np.fmin.reduce(values, None)))
-        if math.isnan(black[-1]):
-            raise ValueError("every pixel of a channel is missing: NaN, Inf, or True in the mask")
         values -= black[-1]
         ranges.append(float(np.fmax.reduce(values, None)) or 1e-300)
         plane[:] = values / ranges[-1]

@@ -16,7 +16,8 @@ from unblur.core.progress import Progress
 from unblur.tasks.kernel_cleaning import padded
 from unblur.tasks.methods import Method
 from unblur.tasks.source import Source, Window, is_blank
-from unblur.tasks.survey import Band
+from unblur.tasks.survey import Band, a_few
+from unblur.tasks.tiles import strips
 
 if TYPE_CHECKING:
     from unblur.blind.local.picture import Picture
@@ -24,7 +25,6 @@ if TYPE_CHECKING:
 
 _VIEW = 3_200_000  # the most pixels that are searched
 _STRIP = 2_000_000  # the pixels that are read at once
-_BANDS = 8
 _SHADES = np.array([0, 255, 170, 85], np.uint8)
 
 
@@ -127,15 +127,12 @@ def _marked(where: ArrayLike, source: Source) -> Mask:
 
 def _view(source: Source, bands: Sequence[Band], factor: int) -> "Picture":
     """The colours, or the mean of a few bands, in cells of `factor` pixels a side."""
-    height, width = source.frame
-    step, plane = factor * max(_STRIP // (factor * width), 1), (0,) * len(source.stack)
+    step = factor * max(_STRIP // (factor * source.frame[1]), 1)
     pictures = []
-    for band in bands[:: math.ceil(len(bands) / _BANDS)]:
-        strips = (
-            Window(plane, band.channels, slice(top, top + step), slice(0, width))
-            for top in range(0, height, step)
-        )
-        cells = [_cells(band.working(source.read([strip])[0]), factor) for strip in strips]
+    for band in a_few(bands):
+        whole = source.whole((0,) * len(source.stack), band.channels)
+        windows = (whole._replace(rows=rows) for rows in strips(whole.rows, step))
+        cells = [_cells(band.working(source.read([window])[0]), factor) for window in windows]
         pictures.append(_picture(np.concatenate(cells, 1), band, 1 / factor))
     pictures = [each for each in pictures if not is_blank(each.pixels)] or pictures
     return pictures[0]._replace(

@@ -9,6 +9,7 @@ from typing import Any
 
 import numpy as np
 
+from unblur.cascade import archive
 from unblur.core import sensor
 from unblur.core.checks import check_choice, check_count, check_number
 from unblur.core.noise import Noise
@@ -52,7 +53,10 @@ class Method:
                 raise ValueError(
                     f"method {self.name!r} has no {option}; for that, use {_listed(methods)}"
                 )
-        for name, path in (("model", self.model or ""), ("prior", self.prior)):
+        for name, path in (
+            ("model", "" if self.model is None else self.model),
+            ("prior", self.prior),
+        ):
             if not isinstance(path, str | PathLike):
                 raise ValueError(f"{name} must be a name or a path, not {path!r}")
         if self.model is not None and not Path(self.model).exists():
@@ -61,6 +65,11 @@ class Method:
             self._load_prior()
         if self.name == "rtf":
             self._load_trees()
+
+    def check_model(self, local: bool = False) -> None:
+        """Refuse a file of another kind now, not after a search or once a lazy result is read."""
+        if self.model is not None and self.name == "network":
+            archive.read(Path(self.model), "model", "local" if local else "network")
 
     def measure_noise(self, patches: Sequence[Observation], std: float | None) -> Noise:
         """The noise to hold over all tiles. With `std` given, only its other traits are found."""

@@ -10,7 +10,7 @@ from scipy import ndimage
 
 from unblur.core.arrays import Floats, Mask
 from unblur.core.checks import check_choice
-from unblur.core.encoding import Encoding, to_light
+from unblur.core.encoding import ENCODINGS, Encoding, to_light
 from unblur.core.noise import PHOTOGRAPH_CLIP
 from unblur.tasks.kernel_cleaning import padded
 from unblur.tasks.source import Source, Window
@@ -74,7 +74,7 @@ def from_point_source(
 
 def measure_kernels(source: Source, encoding: Encoding) -> tuple[Floats, list[str]]:
     """(bands, rows, columns), and a sentence for each band on the sources that were used."""
-    check_choice("encoding", encoding, ("linear", "srgb"))
+    check_choice("encoding", encoding, ENCODINGS)
     if math.prod(source.frame) > MOST_PIXELS or min(source.frame) < _LEAST_SIDE:
         raise ValueError(
             "the picture is {} × {}; ".format(*source.frame)
@@ -107,8 +107,7 @@ def _best_plane(source: Source, channels: slice) -> Window:
         values = np.nan_to_num(values, nan=np.fmin.reduce(values, None))
         return float(np.nan_to_num(ndimage.grey_erosion(values, 2).max() - np.median(values)))
 
-    rows, columns = (slice(0, side) for side in source.frame)
-    windows = [Window(plane, channels, rows, columns) for plane in np.ndindex(source.stack)]
+    windows = [source.whole(plane, channels) for plane in np.ndindex(source.stack)]
     return max(windows, key=height) if len(windows) > 1 else windows[0]
 
 
@@ -117,10 +116,8 @@ def _light(source: Source, window: Window, encoding: Encoding) -> tuple[Floats, 
     total, clipped = np.zeros(source.frame), np.zeros(source.frame, bool)
     dtype = source.planes.dtype
     for channel in range(window.channels.start, window.channels.stop):
-        (values,) = source.read([window._replace(channels=slice(channel, channel + 1))])[0]
+        values = source.read_channel(window.plane, channel)
         known = values[~np.isnan(values)]
-        if not known.size:
-            raise ValueError("every pixel of a channel is missing: NaN, Inf, or True in the mask")
         top = known.max()
         full = dtype.kind in "ui" and top == np.iinfo(dtype).max
         if full or (np.count_nonzero(known == top) >= _PLATEAU and _exact(known, top, dtype)):

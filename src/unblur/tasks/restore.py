@@ -1,35 +1,27 @@
 """`deblur` and `denoise`."""
 
-import math
 from collections.abc import Sequence
 from os import PathLike
-from typing import Any, Literal, NamedTuple
+from typing import Any, Literal
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from unblur.core.checks import MAX_PIXELS, check_choice, check_count
+from unblur.core.checks import check_choice
 from unblur.core.encoding import Encoding
-from unblur.core.progress import Progress, portion, silent
-from unblur.tasks.blind import BLURS, find_blur
-from unblur.tasks.job import Job, run_here, thread_limit
-from unblur.tasks.kernel_input import KnownBlur, known_blur
-from unblur.tasks.local import LocalBlur, check_local, find_local
+from unblur.core.progress import Progress
+from unblur.tasks.blind import BLURS
+from unblur.tasks.call import Call, restore, restore_blind, restore_locally
+from unblur.tasks.kernel_input import known_blur
+from unblur.tasks.local import check_local
 from unblur.tasks.methods import DEBLURRING, DENOISING, Method
 from unblur.tasks.result import Result
 from unblur.tasks.source import Source
 from unblur.tasks.survey import (
-    Given,
     NoiseModel,
-    channel_levels,
-    check_noise,
-    overall_level,
-    survey,
 )
-from unblur.tasks.tiles import Region, checked_region, cut, within
+from unblur.tasks.tiles import Region
 from unblur.tasks.varying import VaryingBlur
-
-_BLIND_SHARE, _LOCAL_SHARE = 0.5, 0.85  # of the progress
 
 
 def deblur(
@@ -150,19 +142,16 @@ def deblur(
     chosen.check(DEBLURRING)
     check_choice("blur", blur, (*BLURS, "local"))
     check_local(blur == "local", kernel is not None, where is not None, finish, chosen)
+    chosen.check_model(local=blur == "local")
     source = Source.of(image, mask, channel_axis, stack_axis, alpha, colour)
-    call = _Call.checked(source, noise, encoding, alpha, rng, region, tile, threads, progress)
+    call = Call.checked(source, noise, encoding, alpha, rng, region, tile, threads, progress)
     if kernel is not None:
         if kernel_size is not None:
             raise ValueError("kernel_size bounds a kernel that is to be found; this one is given")
-        return _restore(call, chosen, known_blur(kernel, source))
+        return restore(call, chosen, known_blur(kernel, source))
     if blur == "local":
-        return _restore_locally(call, chosen, where, kernel_size, finish)
-    with thread_limit(threads):
-        searching = portion(call.progress, 0, _BLIND_SHARE)
-        found, reason = find_blur(source, encoding, blur, kernel_size, searching, chosen)
-    call = call._replace(progress=portion(call.progress, _BLIND_SHARE, 1))
-    return _restore(call, chosen, KnownBlur.shared(found, source), reason)
+        return restore_locally(call, chosen, where, kernel_size, finish)
+    return restore_blind(call, chosen, blur, kernel_size)
 
 
 def denoise(
@@ -208,121 +197,7 @@ def denoise(
     """
     chosen = Method(method, bool(uncertainty), strength, model, prior, samples)
     chosen.check(DENOISING)
+    chosen.check_model()
     source = Source.of(image, mask, channel_axis, stack_axis, alpha, colour)
-    call = _Call.checked(source, noise, encoding, alpha, rng, region, tile, threads, progress)
-    return _restore(call, chosen, known_blur(None, source))
-
-
-class _Call(NamedTuple):
-    """The arguments that concern no one method, checked before any long work."""
-
-    source: Source
-    noise: Given
-    encoding: Encoding
-    alpha: bool | None
-    seed: int
-    region: Region
-    tile: int | None
-    threads: int | None
-    progress: Progress
-
-    @classmethod
-    def checked(
-        cls,
-        source: Source,
-        noise: Any,
-        encoding: Encoding,
-        alpha: bool | None,
-        rng: Any,
-        region: Any,
-        tile: int | None,
-        threads: int | None,
-        progress: Progress | None,
-    ) -> "_Call":
-        region = checked_region(region, source.frame)
-        area = math.prod(span.stop - span.start for span in region)
-        pixels = area * math.prod(source.stack) * len(source.groups)
-        if pixels > MAX_PIXELS and not source.lazy:
-            raise ValueError(
-                f"the image has {pixels:,} pixels and the limit in memory is {MAX_PIXELS:,}; "
-                "pass it as a Dask array or a Zarr store, or give a region"
-            )
-        if tile is not None:
-            check_count("tile", tile, 1)
-        if progress is not None and not callable(progress):
-            raise ValueError(f"progress must be a function of the fraction done, not {progress!r}")
-        try:
-            seed = int(np.random.default_rng(rng).integers(2**63))
-        except (TypeError, ValueError) as error:
-            raise ValueError(f"rng must be a Generator or a seed, not {rng!r}") from error
-        levels = check_noise(noise, source, encoding)
-        return cls(source, levels, encoding, alpha, seed, region, tile, threads, progress or silent)
-
-
-def _restore_locally(
-    call: _Call, method: Method, where: ArrayLike | None, size: int | None, finish: str
-) -> Result:
-    source, none = call.source, known_blur(None, call.source)
-    with thread_limit(call.threads):
-        bands = survey(source, none.channels, call.encoding, call.noise, method, True)
-        searching = portion(call.progress, 0, _LOCAL_SHARE)
-        local = find_local(source, bands, where, size, finish, method, searching)
-    call = call._replace(progress=portion(call.progress, _LOCAL_SHARE, 1))
-    blur = none._replace(reported=local.kernels[min(1, len(local.kernels) - 1)])
-    return _restore(call, method, blur, local.regions.reason, local)
-
-
-def _restore(
-    call: _Call,
-    method: Method,
-    blur: KnownBlur,
-    reason: str | None = None,
-    local: LocalBlur | None = None,
-) -> Result:
-    source = call.source
-    cuts = cut(source.frame, call.region, local.side if local else blur.side, call.tile)
-    whole = math.prod(source.stack) == 1 and [c.lengths for c in cuts] == [
-        (size,) for size in source.frame
-    ]
-    # A method finds the noise in its own way only where it sees the whole picture at once.
-    measure = source.lazy or not whole or reason is not None or local is not None
-    with thread_limit(call.threads):
-        bands = survey(source, blur.channels, call.encoding, call.noise, method, measure)
-        job = Job(
-            method, bands, blur.channels, source.frame, cuts, call.seed, reason is not None, local
-        )
-        if source.lazy:
-            from unblur.tasks.lazy import run_lazily
-
-            outputs = run_lazily(job, source, call.threads or 1)
-        else:
-            outputs = run_here(job, source, call.progress)
-    call.progress(1.0)
-
-    inside = [within(span, c.span) for span, c in zip(call.region, cuts, strict=True)]
-    levels = channel_levels(outputs.bands, call.noise)
-    notes = [reason] if reason else []
-    if blur.background:
-        notes.append(f"A background of {blur.background:.1%} of its peak was taken off the kernel.")
-    if call.alpha is None and source.channels < source.planes.shape[-3]:
-        notes.append("The last channel was taken for alpha and copied; alpha=False restores it.")
-    if outputs.converged is False:
-        notes.append("The method stopped at its limit of iterations, before it had converged.")
-    return Result(
-        image=source.crop(outputs.image, *inside),
-        kernel=blur.reported,
-        labels=local.labels(*call.region, lazy=source.lazy) if local else None,
-        kernels=local.kernels if local else (),
-        noise=overall_level(levels),
-        channel_noise=levels,
-        noise_model=NoiseModel(outputs.bands),
-        std=source.crop(outputs.std, *inside),
-        samples=source.crop(outputs.samples, *inside),
-        converged=outputs.converged,
-        reason=reason,
-        kernel_background=blur.background,
-        notes=tuple(notes),
-        method=method.name,
-        encoding=call.encoding,
-        _before=source.part(*call.region),
-    )
+    call = Call.checked(source, noise, encoding, alpha, rng, region, tile, threads, progress)
+    return restore(call, chosen, known_blur(None, source))

@@ -16,7 +16,7 @@ from unblur.tasks.kernel_cleaning import trimmed
 from unblur.tasks.kernel_input import KnownBlur
 from unblur.tasks.source import Source, Window
 from unblur.tasks.survey import find_band, take_sample
-from unblur.tasks.tiles import Region
+from unblur.tasks.tiles import Region, strips
 from unblur.tasks.varying import VaryingBlur, blur_over
 
 _TILE = 1024
@@ -54,7 +54,9 @@ def spoil(
     shape = source.layout.picture(source.part(*region).planes).shape
     image = np.empty(shape, float_type(source.planes.dtype))
     planes = source.layout.planes(image)
-    tiles = list(product(np.ndindex(source.stack), _spans(height), _spans(width)))
+    tiles = list(
+        product(np.ndindex(source.stack), *(strips(slice(0, side), _TILE) for side in frame))
+    )
     levels = []
     for group, channels in enumerate(source.groups):
         offset, scale = find_band(source, take_sample(source, channels), encoding).units
@@ -74,10 +76,6 @@ def spoil(
                 planes[*plane, channel, rows, columns] = offset + scale * exposed
             progress((group + done / len(tiles)) / len(source.groups))
     return Spoiled(image, region, levels)
-
-
-def _spans(size: int) -> list[slice]:
-    return [slice(start, min(start + _TILE, size)) for start in range(0, size, _TILE)]
 
 
 def _exposed(

@@ -86,6 +86,17 @@ class Source:
         channel_axis = self.layout.channel_axis or 0
         return sum(axis < channel_axis for axis in self.layout.order[-2:])
 
+    def whole(self, plane: tuple[int, ...], channels: slice) -> Window:
+        height, width = self.frame
+        return Window(plane, channels, slice(0, height), slice(0, width))
+
+    def read_channel(self, plane: tuple[int, ...], channel: int) -> Floats:
+        """The whole frame of one channel, as `read` gives it. It must have a pixel to show."""
+        (values,) = self.read([self.whole(plane, slice(channel, channel + 1))])[0]
+        if np.isnan(values).all():
+            raise ValueError("every pixel of a channel is missing: NaN, Inf, or True in the mask")
+        return values
+
     def part(self, rows: slice, columns: slice) -> "Source":
         missing = None if self.missing is None else self.missing[..., rows, columns]
         return replace(self, planes=self.planes[..., rows, columns], missing=missing)

@@ -4,13 +4,13 @@ import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from itertools import islice
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 
 from unblur.core.arrays import Floats
 from unblur.core.checks import as_numbers, check_choice, check_number
-from unblur.core.encoding import Encoding
+from unblur.core.encoding import ENCODINGS, Encoding
 from unblur.core.missing import fill_missing
 from unblur.core.noise import Noise
 from unblur.core.observation import NO_BLUR, Observation
@@ -22,6 +22,9 @@ from unblur.tasks.varying import ChannelBlur, VaryingBlur, blur_over
 
 _WHOLE = 2_000_000  # pixels that are surveyed in one piece
 _PATCH, _PATCHES = 384, 12  # the sample of a larger picture
+_BANDS = 8
+
+Item = TypeVar("Item")
 
 
 @dataclass(frozen=True)
@@ -62,6 +65,11 @@ class Sample(NamedTuple):
     values: list[Floats]
 
 
+def a_few(bands: Sequence[Item]) -> Sequence[Item]:
+    """Evenly spaced bands that stand for all in a search for their blur."""
+    return bands[:: math.ceil(len(bands) / _BANDS)]
+
+
 def take_sample(source: Source, channels: slice) -> Sample:
     """The whole of a small picture; of a large one or a stack, scattered patches with content."""
     cells = _cells(source, channels)
@@ -98,7 +106,7 @@ def _patch_spans(size: int) -> list[slice]:
 
 def find_band(source: Source, sample: Sample, encoding: Encoding) -> Band:
     """The band that a sample was taken from, with its units."""
-    check_choice("encoding", encoding, ("linear", "srgb"))
+    check_choice("encoding", encoding, ENCODINGS)
     values = sample.values[0] if len(sample.values) == 1 else np.concatenate(sample.values, 1)
     empty = np.isnan(values).all((1, 2))
     if empty.all() and len(source.groups) > 1:

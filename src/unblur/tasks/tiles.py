@@ -68,6 +68,12 @@ def cut(frame: Shape, region: Region, kernel_side: int, tile: int | None) -> tup
     return rows, columns
 
 
+def strips(span: slice, length: int) -> list[slice]:
+    """A span in pieces of one length but for the last, for work that needs no halo."""
+    starts = range(span.start, span.stop, length)
+    return [slice(start, min(start + length, span.stop)) for start in starts]
+
+
 def within(inner: slice, outer: slice) -> slice:
     """`inner`, counted from the start of `outer`."""
     return slice(inner.start - outer.start, inner.stop - outer.start)

@@ -5,7 +5,7 @@ pool, so that a batch mixes pictures and scales.
 """
 
 from collections import deque
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 import numpy as np
@@ -28,11 +28,11 @@ from unblur.core.encoding import Encoding, to_light, to_srgb
 from unblur.core.observation import NO_BLUR, Observation
 from unblur.training import camera
 from unblur.training.blurs import random_kernel
-from unblur.training.export import _graph
-from unblur.training.layers import Weights, unstack
-from unblur.training.network import _fast_type, _without_subnormals
-from unblur.training.optimiser import Optimiser
+from unblur.training.graphs import onnx_graph
+from unblur.training.hardware import fast_type, without_subnormals
+from unblur.training.optimiser import Optimiser, schedule
 from unblur.training.scenes import Scenes
+from unblur.training.weights import Weights, compact, unstack
 
 _WIDTH, _KERNEL_WIDTH = 32, 16
 _CROP = 208
@@ -91,7 +91,7 @@ class Learner:
             value.requires_grad_()
         self._rng, self._recorded = np.random.default_rng(seed), recorded
         self._scenes = Scenes(pictures, _CROP, self._rng)
-        self._dtype = _fast_type(torch.device("cpu"))
+        self._dtype = fast_type(torch.device("cpu"))
         self._optimiser = Optimiser(self.weights, torch.float32)
         self._pool: deque[tuple[Round, Floats]] = deque(maxlen=_POOL)
 
@@ -99,7 +99,7 @@ class Learner:
         """After each step, the cosine between the last search's kernel and the true one."""
         found = 0.0
         for step in range(steps):
-            with _without_subnormals():
+            with without_subnormals():
                 if step % _STEPS_A_SEARCH == 0:
                     found = self._search()
                 while len(self._pool) < min(_POOL // 4, steps):
@@ -110,11 +110,7 @@ class Learner:
                     # The second, coarse comparison is what minds a missing faint tail.
                     fine, coarse = cosine(kernel, truth), cosine(kernel, truth, 3)
                     (0.65 * (1.03 - fine).log() + 0.35 * (1.008 - coarse).log()).backward()
-                if torch.nn.utils.clip_grad_norm_(self.weights.values(), 2).isfinite():
-                    pace = min((step + 1) / _WARM_UP_STEPS, 1, (1 - step / steps) / 0.85)
-                    self._optimiser.step(_PACE * pace)
-            for value in self.weights.values():
-                value.grad = None
+                self._optimiser.step(_PACE * schedule(step + 1, _WARM_UP_STEPS, step / steps), 2)
             yield found
 
     def networks(self, name: str, features: Tensor) -> Tensor:
@@ -160,10 +156,8 @@ class Learner:
         else:
             seen = blurred(self._scenes.picture(1, rng))
             seen += camera.log_uniform(0.4, 8, rng) / 255 * rng.standard_normal(seen.shape)
-        blurs = (NO_BLUR,) * len(seen)
-        return Observation(seen.astype(np.float32), blurs, None, encoding), kernel.astype(
-            np.float32
-        )
+        observation = Observation(seen.astype(np.float32), (NO_BLUR,) * len(seen), None, encoding)
+        return observation, kernel.astype(np.float32)
 
 
 def _on_tensors(problem: Round) -> Round:
@@ -189,11 +183,13 @@ def cosine(kernel: Tensor, truth: Floats, half_variance: float = 0.15) -> Tensor
     return overlaps.max() / (sizes[0] * sizes[1] + 1e-9)
 
 
-def export(weights: Mapping[str, Tensor], path: Path) -> None:
+def export(weights: Weights, path: Path) -> None:
     """The weights, and an ONNX graph for each network."""
     plain = {name: value.detach() for name, value in weights.items()}
-    arrays = {name: value.numpy().astype(np.float16) for name, value in plain.items()}
+    arrays = compact(plain)
     for name, (network, features) in _NETWORKS.items():
         (own,) = unstack(plain, name, torch.float32)
-        arrays[f"graph_{name}"] = _graph(network, own, {"features": torch.ones(1, features, 8, 8)})
+        arrays[f"graph_{name}"] = onnx_graph(
+            network, own, {"features": torch.ones(1, features, 8, 8)}
+        )
     archive.write(path, "model", arrays, "edges")

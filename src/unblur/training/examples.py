@@ -84,6 +84,12 @@ class Examples:
         self._rng, self._recorded = rng, recorded
         self._scenes = Scenes(pictures, SIDE, rng)
         self._blur = cache(self._make_blur)
+        self._sensors = {
+            "plain": self._plain,
+            "lamps": self._lamps,
+            "photons": self._photons,
+            "camera": self._camera,
+        }
 
     def batch(self, size: int, kind: Kind | None = None) -> Batch:
         kind = kind or list(MIX)[self._rng.choice(len(MIX), p=list(MIX.values()))]
@@ -114,7 +120,7 @@ class Examples:
             doubtful = rng.random() < (0.5 if camera else 0.22)
             kernel, given, doubt = self._blur(int(rng.integers(_KERNELS)), doubtful)
         blur = _Blur(kernels.transfer(kernel, (SIDE, SIDE)), kernel.size > 1, doubt > 0)
-        seen: _Exposure = getattr(self, f"_{kind.sensor}")(kind.channels, blur)
+        seen = self._sensors[kind.sensor](kind.channels, blur)
         light = seen.light.astype(np.float32)
         lower = np.where(seen.too_dark, -np.inf, light)
         upper = np.where(seen.too_bright, np.inf, light)

@@ -4,15 +4,13 @@ A stage is a small U-Net at a half and a quarter of the picture's size. Both sca
 features for the next stage. Grey pictures use the brightness part of the weights for colour.
 """
 
-import math
-from collections.abc import Mapping
-
 import torch
 from torch import Tensor
 from torch.nn import functional
 
 from unblur.cascade.stages import DAMPINGS
 from unblur.cascade.traits import TRAITS
+from unblur.training.weights import Weights, random_filters
 
 _STAGES = 4
 _FINE, _COARSE = 48, 96
@@ -20,15 +18,12 @@ _HIDDEN = 32
 # For each channel, in each cell of 2 by 2 pixels: three pictures and a mean in, three pictures out.
 _INPUTS, _OUTPUTS = 13, 12
 
-Weights = Mapping[str, Tensor]
-
 
 def initial_weights(generator: torch.Generator) -> dict[str, Tensor]:
-    """Untrained weights. Filters are (stages, outputs, rows, columns, inputs)."""
+    """Untrained weights."""
 
     def filters(outputs: int, side: int, inputs: int, gain: float, stages: int = _STAGES) -> Tensor:
-        shape = (stages, outputs, side, side, inputs)
-        return torch.randn(shape, generator=generator) * gain / math.sqrt(side * side * inputs)
+        return random_filters(generator, stages, outputs, side, inputs, gain)
 
     weights = {
         "stage_head": filters(_FINE, 3, 1 + 3 * _INPUTS, 1.2),
@@ -57,16 +52,6 @@ def initial_weights(generator: torch.Generator) -> dict[str, Tensor]:
         "settings": torch.zeros(_STAGES, _HIDDEN, DAMPINGS + _FINE),
         "settings_bias": torch.cat([damping.flatten(1).log(), biases], 1)[:, None],
     }
-
-
-def unstack(weights: Weights, network: str, dtype: torch.dtype) -> list[dict[str, Tensor]]:
-    """The weights of each "stage" or "spread" network, laid out as convolutions take them."""
-    stacks = {
-        name: (stack.permute(0, 1, 4, 2, 3) if stack.ndim == 5 else stack).to(dtype).unbind()
-        for name, stack in weights.items()
-        if name.startswith(network)
-    }
-    return [dict(zip(stacks, own, strict=True)) for own in zip(*stacks.values(), strict=True)]
 
 
 def stage(

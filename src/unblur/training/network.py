@@ -1,8 +1,7 @@
 """Train the cascade for a given time, from nothing or from a model, and resume after a stop."""
 
 import time
-from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -17,7 +16,9 @@ from unblur.core.arrays import Floats
 from unblur.core.progress import Progress, silent
 from unblur.training import layers
 from unblur.training.examples import Batch, Examples
-from unblur.training.optimiser import Optimiser
+from unblur.training.hardware import fast_type, find_device, without_subnormals
+from unblur.training.optimiser import Optimiser, schedule
+from unblur.training.weights import unstack
 
 _CHECKPOINT_SECONDS = 60
 _WARM_UP_STEPS = 100
@@ -29,20 +30,20 @@ class Trainer:
     """The weights in training, and how far they have come."""
 
     def __init__(self, start: Mapping[str, Floats] | None, device: str | None, seed: int) -> None:
-        self.device, self.seed = _device(device), seed
+        self.device, self.seed = find_device(device), seed
         first = start or layers.initial_weights(torch.Generator().manual_seed(seed))
         self.weights = {
             name: torch.as_tensor(value).to(self.device, torch.float32, copy=True).requires_grad_()
             for name, value in first.items()
         }
-        self.dtype = _fast_type(self.device)
+        self.dtype = fast_type(self.device)
         self.steps, self.seconds = 0, 0.0
         self._pace = _FINE_TUNING_PACE if start else 1.0
         self._optimiser = Optimiser(self.weights, self.dtype)
 
     def predict(self, problem: Problem) -> list[Step]:
         """The estimate after each stage."""
-        stages = layers.unstack(self.weights, "stage", self.dtype)
+        stages = unstack(self.weights, "stage", self.dtype)
         problem = Problem(*(self._tensor(part) for part in vars(problem).values()))
         return list(run(DataStep(problem), self.weights, lambda i, *a: layers.stage(stages[i], *a)))
 
@@ -68,16 +69,11 @@ class Trainer:
         if done < 0.3:
             loss = loss + 0.15 * (0.3 - done) * cost(earlier[self.steps % len(earlier)])
         loss.backward()
-        size = torch.nn.utils.clip_grad_norm_(self.weights.values(), 0.5)
+        aside = None
         if self.steps % (3 if done > 0.8 else 12) == 0:
-            self._spread_loss(last, error(last).detach(), weight * ~blown).backward()
+            aside = self._spread_loss(last, error(last).detach(), weight * ~blown)
         self.steps += 1
-        if size.isfinite():
-            self._optimiser.step(
-                self._pace * min(self.steps / _WARM_UP_STEPS, 1, (1 - done) / 0.85)
-            )
-        for value in self.weights.values():
-            value.grad = None
+        self._optimiser.step(self._pace * schedule(self.steps, _WARM_UP_STEPS, done), 0.5, aside)
         return score
 
     def arrays(self) -> dict[str, Floats]:
@@ -98,7 +94,7 @@ class Trainer:
 
     def _spread_loss(self, last: Step, error: Tensor, weight: Tensor) -> Tensor:
         """The quantile loss that is least when 90% of errors lie within 1.645 deviations."""
-        (weights,) = layers.unstack(self.weights, "spread", self.dtype)
+        (weights,) = unstack(self.weights, "spread", self.dtype)
         predicted = layers.spread(weights, last.features.detach(), error.shape[1])
         excess = (error.abs() / (_COVERING_STDS * last.unit) + 1e-6).log() - predicted
         return (weight * torch.maximum(_COVERED * excess, (_COVERED - 1) * excess)).mean()
@@ -128,7 +124,7 @@ def train(
     scores = []
     while (done := trainer.seconds / (60 * minutes)) < 1:
         progress(done)
-        with _without_subnormals():
+        with without_subnormals():
             scores.append(trainer.learn(examples.batch(batch), done))
         trainer.seconds = time.monotonic() - began
         if trainer.seconds - saved > _CHECKPOINT_SECONDS:
@@ -140,34 +136,6 @@ def train(
     progress(1.0)
 
 
-@contextmanager
-def _without_subnormals() -> Iterator[None]:
-    """Subnormal numbers make a CPU many times slower."""
-    torch.set_flush_denormal(True)
-    try:
-        yield
-    finally:
-        torch.set_flush_denormal(False)
-
-
 def _roll_off(values: Tensor, ceiling: Tensor) -> Tensor:
     """Highlights are clipped when they are shown, so errors in them matter little."""
     return torch.minimum(values, ceiling) + 0.1 * torch.log1p(torch.relu(values - ceiling))
-
-
-def _device(name: str | None) -> torch.device:
-    gpus = torch.cuda.device_count()
-    name = name or ("cuda" if gpus else "cpu")
-    present = ["cpu", *["cuda"][:gpus], *(f"cuda:{index}" for index in range(gpus))]
-    if name not in present:
-        raise ValueError(f"there is no device {name!r} here, only {', '.join(present)}")
-    return torch.device(name)
-
-
-def _fast_type(device: torch.device) -> torch.dtype:
-    """bfloat16 where the hardware has it; emulating it is far slower than float32."""
-    if device.type == "cuda":
-        native = torch.cuda.is_bf16_supported(including_emulation=False)
-    else:
-        native = torch.cpu._is_avx512_bf16_supported()
-    return torch.bfloat16 if native else torch.float32

@@ -13,6 +13,12 @@ _ADAM_RATES = {"settings_bias": 3e-3, "stage_tail": 5e-4}
 _ADAM_RATE = 1e-3
 _MOMENTUM = 0.95
 _MEMORY = 0.995
+_FALLING_SHARE = 0.85
+
+
+def schedule(step: int, warm_up: int, done: float) -> float:
+    """The pace of a step, counted from 1: it rises, holds, and falls to 0 as `done` nears 1."""
+    return min(step / warm_up, 1, (1 - done) / _FALLING_SHARE)
 
 
 class Optimiser:
@@ -26,12 +32,23 @@ class Optimiser:
                 self.state[f"square_{name}"] = torch.zeros_like(value)
                 self.state[f"count_{name}"] = value.new_zeros(())
 
+    def step(self, pace: float, longest: float, aside: Tensor | None = None) -> None:
+        """Use up the gradients in one update at `pace` times the full rate, if they are finite.
+
+        They are first cut down to a length of `longest`. Those of the loss `aside` are added whole.
+        """
+        length = torch.nn.utils.clip_grad_norm_(self._weights.values(), longest)
+        if aside is not None:
+            aside.backward()
+        if length.isfinite():
+            self._update(pace)
+        for value in self._weights.values():
+            value.grad = None
+
     @torch.no_grad()
-    def step(self, pace: float) -> None:
-        """One update at `pace` times the full rate; it uses up the gradients."""
+    def _update(self, pace: float) -> None:
         for name, value in self._weights.items():
-            gradient, value.grad = value.grad, None
-            if gradient is None:
+            if (gradient := value.grad) is None:
                 continue
             mean = self.state[f"mean_{name}"].lerp_(gradient, 1 - _MOMENTUM)
             if (square := self.state.get(f"square_{name}")) is None:

@@ -14,11 +14,11 @@ from numpy.lib.stride_tricks import sliding_window_view
 from PIL import Image
 
 from unblur.bayes.experts import expected_precisions, scale_counts
-from unblur.bayes.planes import OPPONENT
 from unblur.bayes.posterior import Posterior
 from unblur.bayes.prior import Prior
 from unblur.bayes.sampler import draw_scene
 from unblur.core.arrays import Floats
+from unblur.core.colour import OPPONENT
 from unblur.core.filters import respond
 from unblur.core.noise import cosines
 from unblur.core.observation import NO_BLUR

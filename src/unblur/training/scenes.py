@@ -8,6 +8,7 @@ from PIL import Image, ImageDraw, ImageFont
 from scipy import ndimage
 
 from unblur.core.arrays import Floats
+from unblur.core.colour import LUMA
 
 _SCALES = (1.0, 0.75, 0.55, 0.4, 0.28, 0.2)
 _PAGES = 12
@@ -37,7 +38,7 @@ class Scenes:
             crop = max((self._crop(self._photographs[i], rng) for i in chosen), key=_busyness)
         planes = crop.astype(np.float32)
         if channels == 1:
-            return np.tensordot(np.array([0.299, 0.587, 0.114], np.float32), planes, 1)[None]
+            return np.tensordot(LUMA, planes, 1)[None]
         return planes[::-1] if rng.random() < 0.2 else planes
 
     def sky(self, channels: int, rng: np.random.Generator) -> Floats:

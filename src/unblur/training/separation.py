@@ -9,11 +9,13 @@ from unblur.bayes.corrections import LINK_VIEWS, PIXEL_VIEWS, Correction, Featur
 from unblur.bayes.layers import CONTRAST, PLAIN_RIDGE, TOLERANCE, Division, Mixture
 from unblur.bayes.ownership import LINKS
 from unblur.core.arrays import Floats
+from unblur.core.colour import LUMA
 from unblur.core.filters import respond
 from unblur.core.noise import estimate_std
 from unblur.training.mixtures import marked_pair
 
 _UNITS = 14
+_ROUNDS, _STEPS, _SIDE = 3, 1800, 224
 _RATE, _LONGEST_STEP = 0.012, 2.0
 
 
@@ -24,6 +26,14 @@ class Example(NamedTuple):
     features: Features
     weights: Floats
     truth: Floats
+
+
+def rebuild(
+    pictures: Sequence[Floats], mixtures: int, report: Callable[[int, float], None]
+) -> list[Correction]:
+    """As the shipped corrections were learned, from (height, width, 1 or 3) `pictures`."""
+    grey = [picture @ LUMA if picture.shape[2] == 3 else picture[..., 0] for picture in pictures]
+    return train(grey, _ROUNDS, mixtures, _STEPS, _SIDE, np.random.default_rng(0), report)
 
 
 def train(

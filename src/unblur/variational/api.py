@@ -8,7 +8,7 @@ from numpy.typing import ArrayLike
 
 from unblur.core import threads
 from unblur.core.arrays import Floats
-from unblur.core.checks import as_numbers, check_count, check_number
+from unblur.core.checks import as_generator, as_numbers, check_count, check_number
 from unblur.variational.elements import Discretization
 from unblur.variational.field import Penalty
 from unblur.variational.metropolis import Summary, summarize
@@ -232,7 +232,7 @@ def sample(
         temperatures = [2 * level**2 for level in problem.noises or ()]
     else:
         temperatures = [float(temperature)] * count
-    streams = np.random.default_rng(rng).spawn(count)
+    streams = as_generator(rng).spawn(count)
 
     def run(n: int) -> Summary:
         field = problem.fields[n]

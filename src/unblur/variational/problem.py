@@ -23,20 +23,19 @@ from unblur.core.checks import (
     float_type,
     has_alpha,
 )
+from unblur.core.colour import OPPONENT_64
 from unblur.core.missing import fill_missing
 from unblur.core.noise import estimate_std
-from unblur.core.progress import Progress, silent
+from unblur.core.progress import Progress, portions, silent
 from unblur.variational.elements import DISCRETIZATIONS, Discretization
 from unblur.variational.field import Field, Model, Penalty, has_segments
 from unblur.variational.solvers import TOLERANCE, Solution, minimize
 from unblur.variational.weights import default_epsilon, fitted_weight, measure_detail
 
-_OPPONENT = np.array([[1, 1, 1], [1, 0, -1], [1, -2, 1]]) / np.sqrt([[3], [2], [6]])
-
 
 def basis(channels: int) -> Floats:
     """The orthonormal matrix that takes channels to planes."""
-    return _OPPONENT if channels == 3 else np.eye(channels)
+    return OPPONENT_64 if channels == 3 else np.eye(channels)
 
 
 def turn(matrix: Floats, channels: Floats) -> Floats:
@@ -107,15 +106,11 @@ def solve(
     fields: Sequence[Field], model: Model, tolerance: float = TOLERANCE, progress: Progress = silent
 ) -> list[Solution]:
     """Minimize every field, side by side."""
-    done = [0.0] * len(fields)
+    reports = portions(progress, len(fields))
 
     def one(n: int) -> Solution:
-        def report(fraction: float) -> None:
-            done[n] = max(done[n], fraction)
-            progress(sum(done) / len(done))
-
-        solution = minimize(fields[n], model, tolerance, report)
-        report(1.0)
+        solution = minimize(fields[n], model, tolerance, reports[n])
+        reports[n](1.0)
         return solution
 
     return threads.parallel_map(one, range(len(fields)))

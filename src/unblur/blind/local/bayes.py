@@ -12,7 +12,7 @@ from scipy import ndimage
 from scipy.special import expit, softmax
 
 from unblur.blind.local import potts
-from unblur.blind.local.picture import resized
+from unblur.blind.local.picture import bicubic
 from unblur.blind.refit import nearest_non_negative
 from unblur.blind.spectra import Frame, power, slopes
 from unblur.blind.support import enlarge, prune, reduce, trim
@@ -141,7 +141,7 @@ def fit_kernel(
     kernel, zoom = reduce(seed, _RATIO ** (levels - 1)), 1.0
     for level in reversed(range(levels)):
         scale = _RATIO**level
-        small, trusted, prior = resized(np.array([plane, known, odds], np.float32), scale)
+        small, trusted, prior = bicubic(np.array([plane, known, odds], np.float32), scale)
         trusted = (trusted > 0.7).astype(np.float32)
         trusted[-1] = trusted[:, -1] = 0
         observed, weights = slopes(small), trusted * expit(prior)

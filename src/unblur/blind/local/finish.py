@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 from scipy import ndimage
 
 from unblur.blind.local import network, sparse
-from unblur.blind.local.picture import Layer, Picture, around, resized
+from unblur.blind.local.picture import Layer, Picture, around, bicubic
 from unblur.blind.local.stages import CELL, REACH
 from unblur.core.arrays import Floats
 
@@ -29,12 +29,12 @@ def removal(
         spans = around(labels == label, 2 * REACH * factor)
         box = tuple(slice(span.start - span.start % CELL, span.stop) for span in spans)
         region, small = labels[box] == label, picture.part(*box).reduced(factor)
-        inside = resized(region[None], small.shape)[0] > 0.5
+        inside = bicubic(region[None], small.shape)[0] > 0.5
         if finish == "sparse":
             restored = sparse.restore(small, kernel, inside)
         else:
             restored = network.unblur(small, kernel, 2.0 * inside - 1, network.load(model))[0]
-        change = resized(restored - small.pixels, region.shape)
+        change = bicubic(restored - small.pixels, region.shape)
         # The change fades out just within the region, so that its outline leaves no step.
         near = ndimage.uniform_filter((labels[box] > 0).astype(np.float32), 2 * factor + 1)
         total[:, *box] += trust * region * (2 * near - 1).clip(0, 1) * change

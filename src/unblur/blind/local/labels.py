@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 from scipy import ndimage
 
 from unblur.blind.local import network, potts
-from unblur.blind.local.picture import Layer, Picture, blurred, resized
+from unblur.blind.local.picture import Layer, Picture, bicubic, blurred
 from unblur.core.arrays import Floats
 
 POTTS = 6.0
@@ -43,7 +43,7 @@ class Testimony(NamedTuple):
         smooth = ndimage.gaussian_filter(small.brightness()[0], 1.5)
         effect = ndimage.uniform_filter(np.abs(smooth - blurred(smooth, layer.kernel)), 9)
         maps = np.array([network.evidence(small, layer.kernel, model), effect / _NOTICEABLE])
-        evidence, telling = resized(maps, picture.shape)
+        evidence, telling = bicubic(maps, picture.shape)
         evidence += prior
         return cls(evidence, (evidence - _SURE).clip(0) * telling.clip(0, 1))
 
@@ -68,7 +68,7 @@ def label(picture: Picture, heard: list[Testimony], weight: float = POTTS) -> ND
     bonds = potts.bonds_of(potts.pooled(picture.pixels, _CELL), weight)
     shares = potts.settle(potts.pooled(evidence, _CELL), bonds)
     height, width = picture.shape
-    shares = resized(ndimage.uniform_filter(shares, (1, 3, 3)), _CELL)[:, :height, :width]
+    shares = bicubic(ndimage.uniform_filter(shares, (1, 3, 3)), _CELL)[:, :height, :width]
     labels = (evidence + 2 * _STRONGEST * shares).argmax(0).astype(np.uint8)
     for index, each in enumerate(heard, 1):
         # A piece must bring its own proof, and enough of it beside the best piece's.
@@ -98,5 +98,5 @@ def softness(picture: Picture, prior: Floats, factor: int) -> Testimony:
     lacking = np.log((floor + _SPARED * coarse) / (fine + 0.1 * floor))
     telling = (np.sqrt(coarse) / _SLOPE).clip(0, 1)
     evidence = np.minimum(2 * lacking + _RELUCTANCE, _FLAT + 2 * telling) * small.valid
-    evidence = resized(evidence[None], picture.shape)[0] + prior
+    evidence = bicubic(evidence[None], picture.shape)[0] + prior
     return Testimony(evidence, (evidence - _SURE).clip(0))

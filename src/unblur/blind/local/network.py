@@ -1,7 +1,6 @@
 """The trained cascade for localized blur, run on ONNX Runtime."""
 
 import os
-from functools import lru_cache
 from itertools import product
 from pathlib import Path
 
@@ -10,9 +9,10 @@ import numpy as np
 from unblur.blind.local import stages
 from unblur.blind.local.bayes import Mixture
 from unblur.blind.local.picture import Picture
-from unblur.cascade.data_step import OPPONENT
-from unblur.cascade.model import SHIPPED, Model
+from unblur.cascade import archive
+from unblur.cascade.model import Model
 from unblur.core.arrays import Floats
+from unblur.core.colour import OPPONENT
 
 _LEAST_STD, _MOST_STD = 0.6 / 255, 8 / 255
 _TILE, _HALO = 768, 48
@@ -35,14 +35,7 @@ class LocalModel(Model):
 
 
 def load(path: str | os.PathLike[str] | None = None) -> LocalModel:
-    """The model in a file, or the shipped one. It stays loaded until the file changes."""
-    path = SHIPPED.with_name("local.npz") if path is None else Path(path).resolve()
-    return _load(path, path.stat().st_mtime_ns if path.exists() else None)
-
-
-@lru_cache(maxsize=2)
-def _load(path: Path, modified: int | None) -> LocalModel:
-    return LocalModel(path)
+    return archive.load(LocalModel, "local", path)
 
 
 def unblur(

@@ -37,11 +37,11 @@ class Picture(NamedTuple):
     def reduced(self, factor: float) -> "Picture":
         if factor == 1:
             return self
-        valid = resized(self.valid[None], 1 / factor)[0] > 0.5
-        return Picture(resized(self.pixels, 1 / factor), valid, self.std / factor, self.photograph)
+        valid = bicubic(self.valid[None], 1 / factor)[0] > 0.5
+        return Picture(bicubic(self.pixels, 1 / factor), valid, self.std / factor, self.photograph)
 
 
-def resized(planes: Floats | Mask, size: float | Shape) -> Floats:
+def bicubic(planes: Floats | Mask, size: float | Shape) -> Floats:
     """(planes, height, width) at another scale or in another shape."""
     if not isinstance(size, tuple):
         size = tuple(max(round(side * size), 1) for side in planes.shape[1:])

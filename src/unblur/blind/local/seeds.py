@@ -12,7 +12,7 @@ import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 from scipy import fft, ndimage
 
-from unblur.blind.local.picture import Picture, resized
+from unblur.blind.local.picture import Picture, bicubic
 from unblur.core import kernels
 from unblur.core.arrays import Floats, Mask
 
@@ -84,7 +84,7 @@ def propose(
         shapes = [shape._replace(size=shape.size * factor) for shape in votes.shapes]
         sizes = np.array([shape.size for shape in votes.shapes])
         allowed = (sizes <= min(_LARGEST, longest / factor)) & (sizes > (factor > 1) * _SMALLEST)
-        cover = sliding_window_view(resized(marked[None], plane.shape)[0], (block, block))
+        cover = sliding_window_view(bicubic(marked[None], plane.shape)[0], (block, block))
         heard = (cover[::hop, ::hop, ::4, ::4].mean((2, 3)) > 0.6)[..., None] * allowed
         notched += _winners(votes.gaps.clip(0) * heard, shapes, factor, block, 3)
         # A block speaks only for the shapes that suit it about as well as any.

@@ -12,9 +12,8 @@ import numpy as np
 import scipy.fft
 from array_api_compat import array_namespace, device, is_numpy_array
 
-from unblur.cascade.data_step import Array
-from unblur.core.arrays import Floats, Shape
-from unblur.core.kernels import transfer
+from unblur.core.arrays import Array, Floats, Shape
+from unblur.core.kernels import roughness, transfer
 
 REACH = 16
 """The furthest that a kernel's taps may lie from its centre."""
@@ -116,9 +115,7 @@ class _Physics:
         self._frame = _frame(self._shape)
         self._transfer, self._adjoint = problem.transfer, xp.conj(problem.transfer)
         self._power = xp.real(self._transfer * self._adjoint)
-        rows = 2 - 2 * np.cos(2 * np.pi * np.fft.fftfreq(self._frame[0])).astype(np.float32)
-        columns = 2 - 2 * np.cos(2 * np.pi * np.fft.rfftfreq(self._frame[1])).astype(np.float32)
-        self._roughness = xp.asarray(rows[:, None] + columns, device=device(problem.observed))
+        self._roughness = xp.asarray(roughness(self._frame), device=device(problem.observed))
 
     def blur(self, planes: Array) -> Array:
         return self._filter(self._extended(planes), self._transfer)

@@ -11,7 +11,7 @@ import numpy as np
 from unblur.blind.local.labels import Testimony, label
 from unblur.blind.local.network import LocalModel
 from unblur.blind.local.patch import Patch
-from unblur.blind.local.picture import Layer, Picture, interior, resized
+from unblur.blind.local.picture import Layer, Picture, bicubic, interior
 from unblur.blind.local.seeds import Seed
 from unblur.blind.local.stages import REACH
 from unblur.blind.support import likeness, trim, widths
@@ -128,7 +128,7 @@ class Trial:
         return Hearing(kernel, heard.evidence, region, float(heard.proof[region].sum()) / 1000)
 
     def _seen(self, plane: Floats | Mask) -> Floats:
-        return resized(plane[None, *self._window], self._picture.shape)[0]
+        return bicubic(plane[None, *self._window], self._picture.shape)[0]
 
 
 def _is_hazy(kernel: Floats) -> bool:

@@ -2,7 +2,6 @@
 
 import os
 from collections.abc import Mapping, Sequence
-from functools import lru_cache
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -11,8 +10,6 @@ import numpy as np
 from unblur.cascade import archive
 from unblur.cascade.trees.features import CUES, FILTERS
 from unblur.cascade.trees.forest import WIDTH, Forest
-
-SHIPPED = Path(__file__).parents[2] / "models" / "rtf.npz"
 
 LEAST_BLIND_NOISE = 0.5 / 255
 """Of a picture's range. The cascades for estimated kernels were trained on hardly any less."""
@@ -88,13 +85,10 @@ def save(model: Model, path: Path) -> None:
 
 
 def load(path: str | os.PathLike[str] | None = None) -> Model:
-    """The model in a file, or the shipped one. It stays loaded until the file changes."""
-    path = SHIPPED if path is None else Path(path).resolve()
-    return _load(path, path.stat().st_mtime_ns if path.exists() else None)
+    return archive.load(_read, "rtf", path)
 
 
-@lru_cache(maxsize=4)
-def _load(path: Path, modified: int | None) -> Model:
+def _read(path: Path) -> Model:
     model = from_arrays(archive.read(path, "model", "rtf"))
     if missing := [name for name, count in STAGES.items() if len(model[name]) < count]:
         raise ValueError(f"{path} lacks stages of the cascade {missing[0]!r}")

@@ -11,9 +11,9 @@ from scipy import ndimage
 
 from unblur.blind.local.stages import PHOTOGRAPH_STD, REACH, Problem, describe, transfer_for
 from unblur.blind.support import reduce, trim
-from unblur.cascade.data_step import OPPONENT
 from unblur.core import kernels
 from unblur.core.arrays import Floats, Mask
+from unblur.core.colour import OPPONENT
 from unblur.core.encoding import to_light, to_srgb
 from unblur.training.blurs import misjudge
 from unblur.training.scenes import Scenes

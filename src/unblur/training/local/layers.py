@@ -1,13 +1,13 @@
 """The stages of `blind.local.stages`: U-Nets from a half to a sixteenth of the picture's size."""
 
-import math
+from functools import partial
 
 import torch
 from torch import Tensor
 from torch.nn import functional
 
 from unblur.blind.local.stages import DAMPINGS, TRAITS
-from unblur.training.layers import Weights
+from unblur.training.weights import Weights, random_filters
 
 STAGES = 3
 WIDTHS = (48, 64, 64, 64)
@@ -17,12 +17,9 @@ _OUTPUTS, _HIDDEN = 7, 32
 
 
 def initial_weights(generator: torch.Generator) -> dict[str, Tensor]:
-    """Untrained weights. Filters are (stages, outputs, rows, columns, inputs)."""
+    """Untrained weights."""
 
-    def filters(outputs: int, side: int, inputs: int, gain: float) -> Tensor:
-        shape = (STAGES, outputs, side, side, inputs)
-        return torch.randn(shape, generator=generator) * gain / math.sqrt(side * side * inputs)
-
+    filters = partial(random_filters, generator, STAGES)
     weights = {
         "stage_head": filters(WIDTHS[0], 3, 4 * INPUTS, 1.2),
         "stage_tail": filters(4 * _OUTPUTS, 3, WIDTHS[0], 0.02),

@@ -1,6 +1,6 @@
 """Train the cascade for localized blur, and write it as a model."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 import numpy as np
@@ -12,12 +12,12 @@ from unblur.blind.local.bayes import Mixture
 from unblur.blind.local.stages import STAGE_INPUTS, Problem, run
 from unblur.cascade import archive
 from unblur.core.arrays import Floats
-from unblur.training.export import _graph
-from unblur.training.layers import unstack
+from unblur.training.graphs import onnx_graph
+from unblur.training.hardware import fast_type, without_subnormals
 from unblur.training.local import layers
 from unblur.training.local.examples import Batch, Examples
-from unblur.training.network import _fast_type, _without_subnormals
-from unblur.training.optimiser import Optimiser
+from unblur.training.optimiser import Optimiser, schedule
+from unblur.training.weights import Weights, compact, unstack
 
 _BATCH, _WARM_UP_STEPS = 4, 80
 _LEAST_ERROR = 6e-5  # an easy crop may not gain without limit
@@ -31,21 +31,18 @@ def learn(
     weights = layers.initial_weights(torch.Generator().manual_seed(seed))
     for value in weights.values():
         value.requires_grad_()
-    dtype = _fast_type(torch.device("cpu"))
+    dtype = fast_type(torch.device("cpu"))
     optimiser, examples = Optimiser(weights, dtype), Examples(pictures, np.random.default_rng(seed))
     for step in range(steps):
-        with _without_subnormals():
+        with without_subnormals():
             loss, error, confusion = _loss(weights, examples.batch(_BATCH), dtype, step / steps)
             loss.backward()
-            if torch.nn.utils.clip_grad_norm_(weights.values(), 0.5).isfinite():
-                optimiser.step(min((step + 1) / _WARM_UP_STEPS, 1, (1 - step / steps) / 0.85))
-        for value in weights.values():
-            value.grad = None
+            optimiser.step(schedule(step + 1, _WARM_UP_STEPS, step / steps), 0.5)
         yield weights, -10 / np.log(10) * error.item(), confusion.item()
 
 
 def _loss(
-    weights: Mapping[str, Tensor], batch: Batch, dtype: torch.dtype, done: float
+    weights: Weights, batch: Batch, dtype: torch.dtype, done: float
 ) -> tuple[Tensor, Tensor, Tensor]:
     """The loss, and the last stage's two parts of it. Earlier stages count less as time goes on."""
     stages = unstack(weights, "stage", dtype)
@@ -63,19 +60,16 @@ def _loss(
     return loss, error, confusion
 
 
-def export(weights: Mapping[str, Tensor], mixture: Mixture, path: Path) -> None:
+def export(weights: Weights, mixture: Mixture, path: Path) -> None:
     """The prior on slopes, the weights, and ONNX graphs for the first and the later stages."""
     plain = {name: value.detach() for name, value in weights.items()}
     stage = unstack(plain, "stage", torch.float32)[0]
     memory = [(width, 16 >> level, 16 >> level) for level, width in enumerate(layers.WIDTHS[:3])]
     shapes = [(layers.INPUTS, 32, 32), (sum(layers.WIDTHS[:2]), 1, 1), *memory]
     examples = [torch.ones(1, *shape) for shape in shapes]
-    arrays = {
-        name: value.numpy().astype(np.float16 if value.ndim == 5 else np.float32)
-        for name, value in plain.items()
-    }
+    arrays = compact(plain)
     for kind, given in (("first", examples[:2]), ("later", examples)):
         inputs = dict(zip(STAGE_INPUTS, given, strict=False))
-        arrays[f"graph_{kind}"] = _graph(layers.stage, stage, inputs)
+        arrays[f"graph_{kind}"] = onnx_graph(layers.stage, stage, inputs)
     arrays |= {f"mixture_{name}": value for name, value in mixture._asdict().items()}
     archive.write(path, "model", arrays, "local")

@@ -14,6 +14,7 @@ from unblur.core.missing import fill_missing
 from unblur.core.noise import estimate_std
 from unblur.core.observation import NO_BLUR, Observation
 from unblur.training.blurs import random_kernel
+from unblur.training.camera import log_uniform
 from unblur.training.scenes import Scenes
 from unblur.training.trees.gradients import Lesson
 
@@ -82,7 +83,8 @@ def exact_example(scenes: Scenes, recorded: Sequence[Floats], rng: np.random.Gen
     blurred = rng.random() < 0.75
     truth = random_kernel(rng, recorded) if blurred else np.ones((1, 1))
     usual, rare = ((0.8, 10), (0.1, 40)) if blurred else ((5, 50), (0.5, 100))
-    noise = _log_uniform(usual if rng.random() < 0.7 else rare, rng) / 255
+    least, most = usual if rng.random() < 0.7 else rare
+    noise = log_uniform(least, most, rng) / 255
     frame = signal.fftconvolve(source, truth, "valid")
     frame += noise * rng.standard_normal(frame.shape)
     if rng.random() < 0.1:
@@ -102,7 +104,7 @@ def shaken_example(scenes: Scenes, recorded: Sequence[Floats], rng: np.random.Ge
         rolled = signal.fftconvolve(source, other / other.sum(), "valid")
         frame += np.add.outer(*ramps) * (rolled - frame)
     grain = ndimage.gaussian_filter(rng.standard_normal(frame.shape), rng.uniform(0, 0.6))
-    level = _log_uniform((0.4, 3) if rng.random() < 0.8 else (2, 10), rng)
+    level = log_uniform(0.4, 3, rng) if rng.random() < 0.8 else log_uniform(2, 10, rng)
     frame = np.rint(255 * frame + level * grain / grain.std()) / 255
     return Example.of(source, truth, frame, max(estimate_std(frame[None]), 0.25 / 255))
 
@@ -133,7 +135,3 @@ def _source(scenes: Scenes, chance_of_softness: float, rng: np.random.Generator)
 def _shown(source: Floats, truth: Floats) -> Floats:
     rows, columns = (side // 2 for side in truth.shape)
     return source[rows : len(source) - rows, columns : source.shape[1] - columns]
-
-
-def _log_uniform(span: tuple[float, float], rng: np.random.Generator) -> float:
-    return float(np.exp(rng.uniform(*np.log(span))))
