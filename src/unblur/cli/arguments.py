@@ -12,7 +12,7 @@ from unblur.cli.console import cause, plain
 from unblur.cli.stamps import SIGNATURE
 from unblur.core import kernels
 from unblur.core.arrays import Floats, Mask
-from unblur.files import read, read_kernel
+from unblur.files import Picture, read, read_kernel
 from unblur.files.kernels import is_estimate
 from unblur.tasks.varying import VaryingBlur
 
@@ -60,12 +60,22 @@ def load_mask(path: Path, option: str = "--mask") -> Mask:
     """True where the picture in the file is marked."""
     with wrong_call(option):
         picture = read(path)
+        if _is_photograph(picture):
+            raise ValueError(f"{path} looks like a photograph; a mask is white marks on black")
         # Lossy formats smear a drawn mask; in the others any flag counts.
         marked = picture.pixels > 127 if picture.format == "JPEG" else picture.pixels != 0
         marked = marked.any(-1) if picture.channel_axis else marked
         if picture.alpha is not None:
             marked &= picture.alpha != 0
         return np.asarray(marked)
+
+
+def _is_photograph(picture: Picture) -> bool:
+    """Whether most of it is in many middle tones, as no drawn mask or map of flags is."""
+    if picture.pixels.dtype != np.uint8 or (picture.alpha is not None and not picture.alpha.all()):
+        return False
+    middle = np.bincount(picture.pixels.ravel()[::7], minlength=256)[16:240]
+    return bool(np.count_nonzero(middle) > 64 and 7 * middle.sum() > picture.pixels.size / 2)
 
 
 def parse_crop(given: str) -> tuple[slice, slice]:

@@ -21,8 +21,8 @@ class Deblur(RestoringCommand):
     blur: Annotated[
         Literal["auto", "uniform", "varying", "local"],
         Option(
-            help="auto chooses between none, uniform and varying; those two always find a blur. "
-            "local is for things that moved or are out of focus in a sharp picture."
+            help="uniform is one blur for the frame, and varying a shake with roll; auto chooses "
+            "between those and none. local is for things that moved or are out of focus."
         ),
     ] = "auto"
     kernel_size: KernelSizeOption = None
@@ -30,6 +30,10 @@ class Deblur(RestoringCommand):
         Literal["network", "rtf", "gibbs", "mean-field"],
         Option(help="The network is the fastest and the best."),
     ] = "network"
+    save_kernel: Annotated[
+        str | None,
+        Option(metavar="FILE", help="Also save the blur that was found, to use with --kernel."),
+    ] = None
     where: Annotated[
         Path | None,
         Option(metavar="FILE", help="For --blur local: a rough mask, white where it is blurred."),
@@ -48,9 +52,11 @@ class Deblur(RestoringCommand):
     ] = None
 
     def products(self) -> list["Product"]:
-        from unblur.cli.outputs import drawings
+        from unblur.cli.outputs import drawings, kernel_product
 
-        return super().products() + drawings(labels=self.labels, kernels=self.save_kernels)
+        found = [kernel_product("save-kernel", self.save_kernel)] if self.save_kernel else []
+        shown = drawings(labels=self.labels, kernels=self.save_kernels)
+        return super().products() + found + shown
 
     def own_keywords(self) -> dict[str, object]:
         from unblur.cli.arguments import found_blind, load_kernel
@@ -59,8 +65,14 @@ class Deblur(RestoringCommand):
         if self.kernel is None:
             blind = {"blur": self.blur, "kernel_size": self.kernel_size}
             return {"method": self.method} | blind | local
-        if self.kernel_size is not None:
-            raise BadParameter("--kernel-size bounds a blur that is to be found, not a --kernel")
+        finding = {
+            "--kernel-size": self.kernel_size,
+            "--blur": self.blur != "auto",
+            "--save-kernel": self.save_kernel,
+        }
+        for option, given in finding.items():
+            if given:
+                raise BadParameter(f"{option} is for a blur that is to be found, not a --kernel")
         # What `unblur kernel` saved is trusted no more than if it had been found here.
         kernel, estimated = load_kernel(self.kernel), found_blind(self.kernel)
         return {"method": self.method, "kernel": kernel, "kernel_estimated": estimated}
@@ -77,6 +89,7 @@ class Deblur(RestoringCommand):
         }
         excluded = {
             "--kernel": self.kernel,
+            "--save-kernel": self.save_kernel,
             "--series": self.series,
             "--uncertainty": self.uncertainty,
             f"--method {self.method}": self.method != "network",

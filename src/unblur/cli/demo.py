@@ -19,7 +19,7 @@ def demo(
     ] = Path("unblur-demo.png"),
     overwrite: OverwriteOption = False,
 ) -> None:
-    """Shake a photograph, restore it without being told how, and draw before and after."""
+    """Shake a photograph, restore it, and draw before and after."""
     import numpy as np
     from scipy.signal import fftconvolve
 

@@ -23,7 +23,7 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True, kw_only=True)
 class Kernel(FileCommand):
-    """Find each picture's blur, and save it for `unblur deblur --kernel`."""
+    """Find each picture's blur, and save it for `deblur --kernel`."""
 
     output: Annotated[
         str | None,
@@ -61,9 +61,10 @@ class Kernel(FileCommand):
         return Shared(keywords, spelled(keywords, "kernel", *deciding))
 
     def work(self, task: "Task", shared: Shared, progress: Progress) -> Record:
+        from unblur.cli.outputs import kernel_notes
         from unblur.cli.stamps import is_stamped, stamp_for
         from unblur.cli.subject import Subject
-        from unblur.files.kernels import is_text, save_kernel
+        from unblur.files.kernels import save_kernel
         from unblur.tasks.blind import find_blur
         from unblur.tasks.job import thread_limit
         from unblur.tasks.point_source import measure_kernels
@@ -87,15 +88,13 @@ class Kernel(FileCommand):
             level = unblur.estimate_noise(subject.image, kernel, **subject.keywords) * subject.unit
         if self.overwrite or not is_stamped(target, stamp):
             save_kernel(target, kernel, self.overwrite, stamp, estimated=not self.point_source)
-        if isinstance(kernel, VaryingBlur) and not is_text(target):
-            notes.append("The blur varies, so this file only shows it. Save it as .txt to use it.")
         taps = kernel.kernels if isinstance(kernel, VaryingBlur) else kernel
         return {
             "noise": level,
             "kernel_size": taps.shape[-2:],
             "varying": isinstance(kernel, VaryingBlur),
             "encoding": encoding,
-            "notes": [*picture.notes, *notes],
+            "notes": [*picture.notes, *notes, *kernel_notes(kernel, target)],
         }
 
     def summary(self, record: Record) -> str:

@@ -13,7 +13,7 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True, kw_only=True)
 class Noise(FileCommand):
-    """Measure the standard deviation of each picture's noise, in the file's units."""
+    """Measure each picture's noise. It is a standard deviation in the file's units."""
 
     kernel: KernelOption = None
 

@@ -25,9 +25,10 @@ KernelOption = Annotated[
     str | None,
     Option(
         "--kernel",
+        "--psf",
         "-k",
         metavar="FILE|SPEC",
-        help="The blur: a text, picture, .npy or .mat file, or motion:LENGTH,DEGREES, "
+        help="The blur: a text, picture, FITS, .npy or .mat file, or motion:LENGTH,DEGREES, "
         "disk:RADIUS, gaussian:SIGMA or shake:SIZE,SEED.",
     ),
 ]

@@ -6,8 +6,9 @@ from pathlib import Path
 from unblur.cli.plan import Product, split_name
 from unblur.core.arrays import Floats
 from unblur.files import Picture, formats
-from unblur.files.kernels import check_kernel_output
+from unblur.files.kernels import check_kernel_output, is_text
 from unblur.files.picture import ICC
+from unblur.tasks.varying import VaryingBlur
 
 DEPTHS = {None: None, "8": "uint8", "16": "uint16", "float": "float32"}
 
@@ -51,6 +52,15 @@ def kernel_product(key: str, given: str | None) -> Product:
         return f"{split_name(source)[0]}.txt"
 
     return Product(key, given, "kernel", name, check_kernel_output)
+
+
+def kernel_notes(kernel: Floats | VaryingBlur, target: Path) -> list[str]:
+    """What to know about a kernel file before passing it to `--kernel`."""
+    if isinstance(kernel, VaryingBlur) and not is_text(target):
+        return [f"The blur varies, so {target.name} only shows it. Save it as .txt to use it."]
+    if not isinstance(kernel, VaryingBlur) and kernel.size == 1:
+        return [f"{target.name} holds no blur; --blur uniform saves the likeliest all the same."]
+    return []
 
 
 def drawings(**given: str | None) -> list[Product]:

@@ -11,7 +11,7 @@ import unblur
 from unblur.cli.arguments import parse_crop, wrong_call
 from unblur.cli.console import progress_bar
 from unblur.cli.options import Record, Shared
-from unblur.cli.outputs import DEPTHS, error_map
+from unblur.cli.outputs import DEPTHS, error_map, kernel_notes
 from unblur.cli.plan import Task
 from unblur.cli.restoring import RestoringCommand
 from unblur.cli.stamps import is_stamped, spelled, stamp_for
@@ -20,6 +20,7 @@ from unblur.core.checks import check_number
 from unblur.core.progress import Progress, portion
 from unblur.files import Picture, read
 from unblur.files.conversion import Account
+from unblur.files.kernels import DRAWING, save_kernel
 from unblur.files.npy import from_array
 from unblur.files.writing import check_output, save
 from unblur.tasks.local import kernel_shades, label_shades
@@ -113,12 +114,19 @@ def restore_file(
             errors.append(error_map(before, subject.in_file_units(result.std)))
         results.append((result, subject.unit))
 
-    def store(key: str, pictures: list[Picture], dtype: str | None = None) -> Account:
+    def due(key: str) -> bool:
         # An earlier try at this very task, cut short, may have left some of its files.
-        if not command.overwrite and is_stamped(task.targets[key], stamp):
+        return key in task.targets and (
+            command.overwrite or not is_stamped(task.targets[key], stamp)
+        )
+
+    def store(
+        key: str, pictures: list[Picture], dtype: str | None = None, text: str = stamp
+    ) -> Account:
+        if not due(key):
             return Account()
         whole = replace(pictures[0], others=tuple(pictures[1:]))
-        return save(task.targets[key], whole, dtype=dtype, overwrite=command.overwrite, stamp=stamp)
+        return save(task.targets[key], whole, dtype=dtype, overwrite=command.overwrite, stamp=text)
 
     result, unit = results[0]
     account = store("output", images, dtype)
@@ -129,11 +137,17 @@ def restore_file(
     if "labels" in task.targets:
         store("labels", [from_array(label_shades(result.labels))])
     if "kernels" in task.targets:
-        store("kernels", [from_array(kernel_shades(result.kernels[1:] or result.kernels))])
+        sheet = from_array(kernel_shades(result.kernels[1:] or result.kernels))
+        store("kernels", [sheet], text=f"{DRAWING} {stamp}")
 
     notes = [*picture.notes, *(note for each, _ in results for note in each.notes), *account.notes]
+    if due("save-kernel"):
+        target = task.targets["save-kernel"]
+        save_kernel(target, result.kernel, command.overwrite, stamp, estimated=True)
+        notes += kernel_notes(result.kernel, target)
     if account.clipped:
-        notes.append(f"{account.clipped:,} pixels were clipped; --depth float keeps them.")
+        count = "1 pixel was" if account.clipped == 1 else f"{account.clipped:,} pixels were"
+        notes.append(f"{count} clipped; --depth float keeps them.")
     return {
         "noise": result.noise * unit,
         "channel_noise": [level * unit for level in result.channel_noise],

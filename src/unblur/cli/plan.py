@@ -48,6 +48,7 @@ def split_name(path: Path) -> tuple[str, str]:
 
 def plan(inputs: Sequence[Path], products: Sequence[Product], others: Sequence[Path]) -> list[Task]:
     """The tasks, in order. `others` are further files that are read, and so may not be written."""
+    _refuse_slips(inputs, products)
     batch = len(inputs) > 1 or inputs[0].is_dir()
     tasks: dict[str, Task] = {}
     for root, source in _sources(inputs, products, others):
@@ -61,6 +62,16 @@ def plan(inputs: Sequence[Path], products: Sequence[Product], others: Sequence[P
                 del tasks[path]
     _refuse_collisions(list(tasks.values()), others)
     return list(tasks.values())
+
+
+def _refuse_slips(inputs: Sequence[Path], products: Sequence[Product]) -> None:
+    """An option whose value was left out, and an output without its option."""
+    for product in products:
+        if product.given and product.given.startswith("--"):
+            raise ValueError(f"a file's name is missing before {product.given}")
+    unnamed = products and products[0].given is None
+    if unnamed and len(inputs) == 2 and inputs[0].exists() and not os.path.lexists(inputs[1]):
+        raise ValueError(f"{inputs[1]} does not exist; if it is the output, write -o before it")
 
 
 def _sources(

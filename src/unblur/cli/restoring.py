@@ -88,9 +88,9 @@ class RestoringCommand(FileCommand):
 
     def summary(self, record: Record) -> str:
         if record["unchanged"] and "regions" in record:
-            return "left as it was (--where marks a blurred region)"
+            return "left as it was (--where marks a blurred region; add --overwrite)"
         if record["unchanged"]:
-            return "left as it was (--blur uniform removes the likeliest blur all the same)"
+            return "left as it was (try --overwrite with --blur uniform, or local if a part moved)"
         height, width = record["kernel_size"]
         kernel = f"kernel {height} x {width}, " if height * width > 1 else ""
         kernel = f"varying {kernel}" if record["varying"] else kernel

@@ -44,7 +44,7 @@ def separate(
         int | None, typer.Option(min=1, metavar="N", help="The most cores to use.")
     ] = None,
 ) -> None:
-    """Split a picture into a scene and its reflection, given strokes on some edges of each."""
+    """Split a picture into a scene and its reflection. Strokes mark some edges of each."""
     from unblur.cli.arguments import wrong_call
     from unblur.cli.outputs import DEPTHS, error_map, picture_product
     from unblur.cli.plan import plan, split_name

@@ -22,7 +22,7 @@ def local(
     seed: Annotated[int, typer.Option(min=0, help="Seed of the random numbers.")] = 0,
     overwrite: Annotated[bool, typer.Option("--overwrite", help="Replace the output.")] = False,
 ) -> None:
-    """Learn the network and the prior of `deblur --blur local`; use the result with --model."""
+    """Learn the network and the prior of `deblur --blur local`. Use the result with --model."""
     refuse_existing(output, overwrite)
     try:
         from unblur.training.local.learn import export, learn

@@ -24,10 +24,10 @@ def network(
     hold_out: HoldOutOption = None,
     batch: Annotated[int, typer.Option(min=1, help="Crops a step; more suit a GPU.")] = 6,
     device: Annotated[str | None, typer.Option(help="cpu or cuda; a GPU if there is one.")] = None,
-    seed: Annotated[int, typer.Option(min=0)] = 0,
+    seed: Annotated[int, typer.Option(min=0, help="Seed of the random numbers.")] = 0,
     overwrite: Annotated[bool, typer.Option("--overwrite", help="Replace the output.")] = False,
 ) -> None:
-    """Fine-tune the default method on your pictures; use the result with --model.
+    """Fine-tune the default method on your pictures. Use the result with --model.
 
     A checkpoint is saved beside the output every minute. After a stop, the same command resumes.
     """

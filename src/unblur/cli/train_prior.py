@@ -25,7 +25,7 @@ def prior(
     seed: Annotated[int, typer.Option(min=0, help="Seed of the random numbers.")] = 0,
     overwrite: Annotated[bool, typer.Option("--overwrite", help="Replace the file.")] = False,
 ) -> None:
-    """Learn a prior for the methods gibbs and mean-field; pass it back with --prior."""
+    """Learn a prior for the methods gibbs and mean-field. Pass it back with --prior."""
     from unblur.files.atomic import replacing
     from unblur.training.prior import learn_prior
 

@@ -22,7 +22,7 @@ def rtf(
     seed: Annotated[int, typer.Option(min=0, max=2**62, help="Seed of the random numbers.")] = 0,
     overwrite: Annotated[bool, typer.Option("--overwrite", help="Replace the output.")] = False,
 ) -> None:
-    """Learn the tree cascades of --method rtf; use the result with --model.
+    """Learn the tree cascades of --method rtf. Use the result with --model.
 
     Each stage goes to a checkpoint beside the output. After a stop, the same command resumes.
     """

@@ -22,6 +22,9 @@ from unblur.tasks.varying import VaryingBlur
 VERSION = 2
 """Version 2 holds a varying blur. Other kernels are written in version 1."""
 
+DRAWING = "kernels of regions, drawn"
+"""In the stamp of a picture that shows several kernels, and so is none."""
+
 _TITLE = "kernel format {}"
 _SHEET = "varying blur, drawn"
 _SEPARATORS = {".txt": " ", ".csv": ",", ".tsv": "\t"}
@@ -60,6 +63,8 @@ def read_kernel(path: str | PathLike[str]) -> NDArray[Any] | VaryingBlur:
             picture = from_array(_from_matlab(path))
         elif picture is not None and holds_text(path, _SHEET):
             raise ValueError("it only shows a varying blur; save the blur as .txt to use it")
+        elif picture is not None and holds_text(path, DRAWING):
+            raise ValueError("it only shows the kernels of a local blur, and cannot be used as one")
         planes = _from_text(path) if picture is None else _from_picture(picture)
     if isinstance(planes, VaryingBlur):
         return planes
