@@ -74,6 +74,9 @@ def load_prior(source: str | os.PathLike[str]) -> Prior:
         raise ValueError(f'prior must be "foe", "pairwise" or a file, and {path} is no file')
     try:
         entries = json.loads(path.read_bytes())
+    except ValueError:
+        entries = None
+    try:
         if not isinstance(entries, dict) or entries.pop("format", None) != _FORMAT:
             raise ValueError("`unblur train prior` did not write it")
         if (version := entries.pop("version", None)) != _VERSION:
