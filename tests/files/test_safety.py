@@ -16,6 +16,7 @@ from hypothesis import strategies as st
 from hypothesis.extra import numpy as hnp
 from PIL import Image
 
+import unblur
 from unblur.files import LossWarning, find_pictures, read, write
 
 pytestmark = pytest.mark.filterwarnings("error::unblur.files.LossWarning")
@@ -228,3 +229,10 @@ def test_folders_are_searched_for_pictures_only(tmp_path):
         (tmp_path / name).parent.mkdir(exist_ok=True)
         (tmp_path / name).touch()
     assert find_pictures(tmp_path) == [tmp_path / "a/c.fits.gz", tmp_path / "b.JPG"]
+
+
+@pytest.mark.parametrize(("writer", "part"), [("write", "image"), ("write_kernel", "kernel")])
+def test_a_whole_result_is_refused_with_the_part_to_pass(tmp_path, writer, part):
+    result = unblur.denoise(np.random.default_rng(0).normal(size=(32, 40)))
+    with pytest.raises(ValueError, match=rf"pass its \.{part}"):
+        getattr(unblur, writer)(tmp_path / "out.tif", result)

@@ -17,6 +17,7 @@ from unblur.files.reading import holds_text, naming, read
 from unblur.files.tables import parse_tables
 from unblur.files.writing import save
 from unblur.tasks.kernel_sheet import kernel_sheet
+from unblur.tasks.result import Result
 from unblur.tasks.varying import VaryingBlur
 
 VERSION = 2
@@ -107,6 +108,8 @@ def write_kernel(
     ...     unblur.read_kernel(f"{folder}/k.txt").tolist()
     [[0.25, 0.75]]
     """
+    if isinstance(kernel, Result):
+        raise ValueError("write_kernel takes a kernel; of a result, pass its .kernel")
     save_kernel(Path(path), kernel, overwrite)
 
 

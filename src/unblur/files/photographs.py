@@ -4,6 +4,8 @@ Neither goes through `Image.open`: it refuses a 200-megapixel frame, and its lim
 a library should not move.
 """
 
+import io
+import re
 import struct
 from pathlib import Path
 from typing import Any, BinaryIO
@@ -20,12 +22,44 @@ from unblur.files.picture import DPI, EXIF, ICC, XMP, Picture, check_size, from_
 _QUALITY = 97
 _SEGMENT_LIMIT = 65_500
 _MARKERS = {"APP1": 0xE1, "APP13": 0xED, "COM": 0xFE}
+_SEGMENT = re.compile(rb"\xff[\xc0-\xcf\xda-\xfe]")  # the markers that a length follows
+_FRAME_MARKERS = set(range(0xC0, 0xD0)) - {0xC4, 0xC8, 0xCC}
 _WEBP_CHUNKS = {b"ICCP": ICC, b"EXIF": EXIF, b"XMP ": XMP}
 
 
+class _Jpeg(JpegImagePlugin.JpegImageFile):
+    """A JPEG file under unblur's limit of size. Pillow parses its header as that of one pixel."""
+
+    def _open(self) -> None:
+        file = self.fp
+        assert file is not None
+        data = bytearray(file.read())
+        position = _size_position(data)
+        height, width = struct.unpack_from(">HH", data, position)
+        check_size(height, width)
+        struct.pack_into(">HH", data, position, 1, 1)
+        self.fp = io.BytesIO(data)
+        try:
+            super()._open()
+        finally:
+            self.fp = file
+        self._size = width, height
+        self.tile = [tile._replace(extents=(0, 0, width, height)) for tile in self.tile]
+
+
+def _size_position(data: bytearray) -> int:
+    """Where the frame's header states its height and width."""
+    position = 0
+    while marker := _SEGMENT.search(data, position):
+        position = marker.end()
+        if data[position - 1] in _FRAME_MARKERS:
+            return position + 3
+        position += int.from_bytes(data[position : position + 2])
+    raise SyntaxError("no frame")
+
+
 def read_jpeg(path: Path) -> Picture:
-    with JpegImagePlugin.JpegImageFile(path) as image:
-        check_size(image.height, image.width)
+    with _Jpeg(path) as image:
         samples = np.asarray(image)
     metadata: dict[str, Any] = {
         ICC: image.info.get("icc_profile"),

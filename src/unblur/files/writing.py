@@ -13,6 +13,7 @@ from unblur.files.atomic import CheckedFile, replacing
 from unblur.files.conversion import Account, check_fit, convert
 from unblur.files.npy import from_array
 from unblur.files.picture import DPI, EXIF, Picture
+from unblur.tasks.result import Result
 
 
 class LossWarning(UserWarning):
@@ -65,6 +66,8 @@ def write(
     ...     unblur.read(f"{folder}/out.png").pixels.max()
     np.uint16(1500)
     """
+    if isinstance(image, Result):
+        raise ValueError("write takes a picture; of a result, pass its .image")
     if like is not None:
         picture = like.holding(np.asarray(image))
     else:
