@@ -12,12 +12,13 @@ from unblur.blind.roll import find_shake, may_roll
 from unblur.blind.scene import Scene
 from unblur.blind.sketches import cartoon
 from unblur.blind.streaks import common_streak
-from unblur.blind.support import NO_KERNEL, likeness, typical_tap, widths
+from unblur.blind.support import NO_KERNEL, likeness, typical_tap, unevenness, widths
 from unblur.core.arrays import Floats
 from unblur.core.observation import Observation
 from unblur.core.progress import Progress, portion, silent
 
 SMALLEST_PICTURE = 32
+_LONG = 45
 
 _REACH = 90
 """From a kernel's centroid to its frame: a blur of 150 pixels is seldom evenly balanced."""
@@ -94,6 +95,11 @@ def _estimate(
     if kind == "varying":
         return BlurEstimate(NO_KERNEL.copy(), shake=find_shake(scene, reach, True, progress))
     kernel = search(scene, reach, cartoon, portion(progress, 0, 0.4), learned, PATIENCE)
+    # A kernel can grow a long faint branch along the scene's straight lines, which do not show it.
+    if max(kernel.shape) > _LONG and unevenness(kernel) > 2.5:
+        kernel = search(
+            scene, min(max(kernel.shape) // 5, reach), cartoon, silent, learned, PATIENCE
+        )
     force = kind == "uniform"
     rolls = not force and may_roll(scene, kernel, reach)
     if rolls and (shake := find_shake(scene, reach, False, portion(progress, 0.4, 0.9))):
@@ -111,6 +117,10 @@ def _judge(
     if (disk := better_disk(scene, kernel, reach)) is not None:
         return disk, verdict.objection(scene, disk)
     reason = verdict.objection(scene, kernel)
+    # A long kernel can do great harm, so the search without the networks must bear it out.
+    long = not reason and not force and max(kernel.shape) > _LONG
+    if long and likeness(kernel, search(scene, reach, cartoon)) < 0.6:
+        reason = verdict.UNEXPLAINED
     # On a page the search takes letters into the kernel, which then covers an area, not a path.
     patchy = 1 / (kernel**2).sum() > 15 * widths(kernel)[1]
     if reason != verdict.SHARP and (reason or patchy):

@@ -16,7 +16,8 @@ from unblur.blind.refit import Edges, tidy
 from unblur.blind.sketches import Sketch
 from unblur.blind.spectra import Frame
 from unblur.blind.support import typical_tap
-from unblur.cascade.model import SHIPPED, Model
+from unblur.cascade import archive
+from unblur.cascade.model import Model
 from unblur.core.arrays import Array, Floats
 
 FEATURES, KERNEL_FEATURES = 12, 3
@@ -68,14 +69,20 @@ class Round(NamedTuple):
         """The next kernel, not yet pruned or normalised."""
         xp, tap = array_namespace(self.unit), typical_tap(self.kernel)
         fitted = self.mended(networks).fit(self.frame, self.kernel, self.noise)
+        # While a kernel is still growing, the network would draw it back into a dot.
+        if self.scale < 0.5 and max(self.kernel.shape) < 21:
+            return fitted
         height = fitted / (tap * (fitted.sum() + 1e-6))
         features = xp.stack([height, xp.asarray(self.kernel / tap), height * self.scale**2])
         return tap * (height + networks("kernel", features[None])[0, 0]).clip(0, None)
 
+    def next_kernel(self, networks: Networks) -> Floats:
+        return tidy(self.kernel, self.advanced(networks), 0.043 if self.scale == 1 else 0.07)
+
 
 @cache
 def _model() -> Model:
-    return Model(SHIPPED.with_name("edges.npz"), "edges")
+    return Model(archive.shipped("edges"), "edges")
 
 
 def shipped(network: str, features: Floats) -> Floats:
@@ -86,4 +93,4 @@ def shipped(network: str, features: Floats) -> Floats:
 def learned(level: Level, kernel: Floats, sketch: Sketch, networks: Networks = shipped) -> Floats:
     """The kernel step."""
     problem = Round.of(level, kernel, sketch)
-    return tidy(level, kernel, problem.advanced(networks)) if problem else kernel
+    return problem.next_kernel(networks) if problem else kernel

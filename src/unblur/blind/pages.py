@@ -11,10 +11,11 @@ from unblur.blind.pyramid import search
 from unblur.blind.scene import Scene
 from unblur.blind.sketches import Ground, Sketch, cartoon
 from unblur.blind.spectra import slopes, squared
+from unblur.blind.support import likeness
 from unblur.core.arrays import Floats
 
 _PAGE_LIKE = 0.1
-_CLEARLY_BETTER = 0.12
+_CLEARLY_BETTER, _BETTER, _ALIKE = 0.2, 0.05, 0.85
 _BARE_PERCENTS = (5, 15, 1)
 
 
@@ -31,7 +32,10 @@ def better_kernel(scene: Scene, kernel: Floats, reach: int) -> Floats | None:
         for percent in _BARE_PERCENTS
     ]
     leads = [advantage(scene, rival, kernel) for rival in rivals]
-    return rivals[np.argmax(leads)] if max(leads) > _CLEARLY_BETTER else None
+    best = rivals[np.argmax(leads)]
+    # To refine the kernel takes less proof than to replace it.
+    needed = _BETTER if likeness(best, kernel) > _ALIKE else _CLEARLY_BETTER
+    return best if max(leads) > needed else None
 
 
 def _lean(scene: Scene) -> float:

@@ -68,8 +68,11 @@ class Edges(NamedTuple):
 
 def to_edges(level: Level, kernel: Floats, sketch: Sketch) -> Floats:
     """The plain kernel step: a fit to the sketch's steepest edges."""
-    edges = Edges.of(level, kernel, sketch)
-    return tidy(level, kernel, edges.fit(level.frame, kernel, level.noise)) if edges else kernel
+    if (edges := Edges.of(level, kernel, sketch)) is None:
+        return kernel
+    # Coarse scales prune hard, since a stray tap there would grow into a false branch.
+    faint = 0.043 if level.scale == 1 else 0.15
+    return tidy(kernel, edges.fit(level.frame, kernel, level.noise), faint)
 
 
 def interleave(
@@ -87,9 +90,9 @@ def interleave(
     return kernel
 
 
-def tidy(level: Level, kernel: Floats, fitted: Floats) -> Floats:
-    """Coarse scales prune hard, since a stray tap there would grow into a false branch."""
-    return prune(fitted, 0.043 if level.scale == 1 else 0.15) if fitted.any() else kernel
+def tidy(kernel: Floats, fitted: Floats, faint: float) -> Floats:
+    """The fit without its `faint` taps, or the old kernel if the fit is empty."""
+    return prune(fitted, faint) if fitted.any() else kernel
 
 
 def sparsity(kernel: Floats) -> Floats:

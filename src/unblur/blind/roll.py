@@ -18,7 +18,7 @@ from unblur.blind.poses import Projection, Shake, arm, cells_over
 from unblur.blind.pyramid import rounds_at, scales
 from unblur.blind.scene import Scene, View
 from unblur.blind.sketches import Sketch, cartoon
-from unblur.blind.support import NO_KERNEL, enlarge, prune, reduce, typical_tap, widths
+from unblur.blind.support import NO_KERNEL, enlarge, reduce, typical_tap, widths
 from unblur.core.arrays import Floats
 from unblur.core.progress import Progress, silent
 
@@ -137,7 +137,7 @@ def _refit(
         )
 
     fitted = refit.accelerated(descend, poses, _PROJECTIONS)
-    return prune(fitted, 0.043 if level.scale == 1 else 0.3) if fitted.any() else poses
+    return refit.tidy(poses, fitted, 0.043 if level.scale == 1 else 0.3)
 
 
 def _rolls(patches: Patches, poses: Floats, lead: float, likeness: float) -> bool:

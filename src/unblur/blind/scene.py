@@ -8,10 +8,10 @@ from PIL import Image
 from scipy import ndimage
 
 from unblur.core.arrays import Floats, Mask, Shape
+from unblur.core.colour import LUMA
 from unblur.core.encoding import to_light
 from unblur.core.observation import Observation
 
-_LUMA = np.array([0.299, 0.587, 0.114], np.float32)
 _STRIP = 64
 _SURVEY_SIDE = 160
 _SAMPLES = 100_000
@@ -98,7 +98,7 @@ class Scene:
 def _brightness(observation: Observation) -> tuple[Floats, Mask]:
     """One plane of light, and the pixels that are missing or clipped in some channel."""
     pixels, valid = observation.pixels, observation.valid
-    shares = _LUMA if len(pixels) == 3 else np.full(len(pixels), 1 / len(pixels), np.float32)
+    shares = LUMA if len(pixels) == 3 else np.full(len(pixels), 1 / len(pixels), np.float32)
     ceiling = _ceiling(pixels)
     light = np.empty(pixels.shape[1:], np.float32)
     doubted = np.empty(light.shape, bool)

@@ -26,6 +26,16 @@ def widths(kernel: Floats) -> tuple[float, float]:
     return short, long
 
 
+def area(kernel: Floats) -> float:
+    """The count of taps, with faint ones counting in part."""
+    return float(np.sqrt(kernel).sum() ** 2 / kernel.sum())
+
+
+def unevenness(kernel: Floats) -> float:
+    """1 if all taps are equal; about 2 for a shake; more for a spot with faint surroundings."""
+    return area(kernel) * float(np.sum(kernel**2) / kernel.sum() ** 2)
+
+
 def connected_share(kernel: Floats) -> float:
     """How much of the kernel lies in its heaviest piece, once gaps of two pixels are bridged."""
     near = ndimage.maximum_filter(kernel > 0.3 * typical_tap(kernel), 3)

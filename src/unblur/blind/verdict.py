@@ -10,7 +10,7 @@ from unblur.blind.level import Level
 from unblur.blind.scene import Scene, View
 from unblur.blind.sketches import cartoon
 from unblur.blind.spectra import slopes, squared
-from unblur.blind.support import NO_KERNEL, connected_share, reduce, widths
+from unblur.blind.support import NO_KERNEL, area, connected_share, reduce, unevenness, widths
 from unblur.core.arrays import Floats
 
 FEATURELESS = "The picture has no edges to find a blur from."
@@ -38,7 +38,10 @@ def objection(scene: Scene, kernel: Floats) -> str | None:
     # Even sharp photographs give a small soft dot, or a spike with a faint streak.
     if kernel.max() >= _SHARP_PEAK:
         return SHARP
-    if connected_share(kernel) < 0.56:
+    if connected_share(kernel) < 0.4:
+        return UNEXPLAINED
+    # Clouds and mist lend the kernel their own softness, as a wide haze around the true path.
+    if unevenness(kernel) > 2.15 and area(kernel) > 32 * widths(kernel)[1]:
         return UNEXPLAINED
     # The whole frame is heard if the blur stays plain to see when the picture is reduced to fit.
     scale = min(max(3 / widths(kernel)[1], math.sqrt(_PIXELS / 4 / math.prod(scene.shape))), 1)
@@ -55,7 +58,7 @@ def harm(view: View, kernel: Floats) -> str | None:
     harmed = evidence.mean(np.maximum(-gains, 0) * np.where(evidence.whole, 1, 0.35))
     if helped < 0.04:
         return UNEXPLAINED
-    if harmed > min(0.025, helped / 2):
+    if harmed > min(max(0.025, helped / 10), helped / 2):
         return PARTLY_SHARP
     # Print comes out darker than any blurred pixel with no ringing at all. Its strokes bear out
     # the kernel's very shape, not just its spectrum, and that overrules the suspicion.
@@ -83,7 +86,7 @@ def _rings(view: View, kernel: Floats) -> bool:
     clear = ndimage.minimum_filter(view.trusted, 2 * max(kernel.shape[-2:]), axes=(1, 2))
     calm = known * clear if clear.mean() > 0.5 else known
     crisper = _evenness(sharp, calm) < 0.91 * _evenness(blurred, calm)
-    return depth(calm) > (0.2 if crisper else 0.11) or depth(known) > 0.5
+    return depth(calm) > (0.3 if crisper else 0.15) or depth(known) > 0.5
 
 
 def _evenness(tiles: Floats, known: Floats) -> float:

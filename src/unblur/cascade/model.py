@@ -12,7 +12,6 @@ from unblur.cascade import archive
 from unblur.core import threads
 from unblur.core.arrays import Floats
 
-SHIPPED = archive.shipped("network")
 STAGE_INPUTS = ("estimate", "bold", "wary", "coverage", "unit", "bent", "bias", "fine", "coarse")
 
 

@@ -17,7 +17,7 @@ def edges(
     output: Annotated[Path, typer.Option("-o", "--output", help="The model to write.")] = Path(
         "edges.npz"
     ),
-    steps: Annotated[int, typer.Option(min=1, help="Gradient steps.")] = 24_000,
+    steps: Annotated[int, typer.Option(min=1, help="Gradient steps.")] = 11_000,
     kernels: KernelsOption = None,
     hold_out: HoldOutOption = None,
     seed: Annotated[int, typer.Option(min=0, help="Seed of the random numbers.")] = 0,

@@ -17,7 +17,7 @@ from torch.nn import functional
 from unblur.blind.learned import FEATURES, KERNEL_FEATURES, Round
 from unblur.blind.level import Level
 from unblur.blind.pyramid import search
-from unblur.blind.refit import Edges, tidy
+from unblur.blind.refit import Edges
 from unblur.blind.scene import Scene
 from unblur.blind.sketches import Sketch, cartoon
 from unblur.blind.spectra import Frame
@@ -107,9 +107,7 @@ class Learner:
                 for index in self._rng.integers(len(self._pool), size=_BATCH):
                     problem, truth = self._pool[index]
                     kernel = _on_tensors(problem).advanced(self.networks)
-                    # The second, coarse comparison is what minds a missing faint tail.
-                    fine, coarse = cosine(kernel, truth), cosine(kernel, truth, 3)
-                    (0.65 * (1.03 - fine).log() + 0.35 * (1.008 - coarse).log()).backward()
+                    (1.03 - cosine(kernel, truth)).log().backward()
                 self._optimiser.step(_PACE * schedule(step + 1, _WARM_UP_STEPS, step / steps), 2)
             yield found
 
@@ -129,7 +127,7 @@ class Learner:
                 return kernel
             if self._rng.random() < _KEPT:
                 self._pool.append((problem, reduce(truth, level.scale)))
-            return tidy(level, kernel, problem.advanced(networks))
+            return problem.next_kernel(networks)
 
         scene = Scene(observation)
         found = search(scene, min(scene.shape) // 5, cartoon, kernel_step=step)
@@ -139,16 +137,13 @@ class Learner:
         """A crop under a random kernel or none: from a camera, or with plain noise."""
         rng = self._rng
         kernel = NO_KERNEL if rng.random() < _SHARP_SHARE else random_kernel(rng, self._recorded)
-        if rng.random() < 0.15 and 1 < max(kernel.shape) < 30:
-            # At a camera's full size, the lens makes the path of a shake several pixels thick.
-            kernel = reduce(kernel, rng.uniform(1.3, 2))
 
         def blurred(planes: Floats) -> Floats:
             return signal.fftconvolve(planes, kernel[None], "valid", (1, 2))
 
         encoding: Encoding = "srgb" if rng.random() < 0.55 else "linear"
         if encoding == "srgb":
-            light = blurred(camera.lit(to_light(self._scenes.picture(3, rng)), rng, 0.25)).clip(0)
+            light = blurred(camera.lit(to_light(self._scenes.picture(3, rng)), rng)).clip(0)
             spread = np.sqrt(camera.log_uniform(2e-5, 6e-4, rng) * (light + 0.01))
             seen = camera.compressed(
                 to_srgb(light + spread * rng.standard_normal(light.shape)), rng
@@ -168,10 +163,10 @@ def _on_tensors(problem: Round) -> Round:
     )
 
 
-def cosine(kernel: Tensor, truth: Floats, half_variance: float = 0.15) -> Tensor:
-    """Between two kernels that are softened by a Gaussian, at the best shift in quarter pixels."""
+def cosine(kernel: Tensor, truth: Floats) -> Tensor:
+    """Between two slightly softened kernels, at the best shift in quarter pixels."""
     frame = Frame(np.maximum(kernel.shape, truth.shape) + 6)
-    soft = torch.from_numpy(np.exp(-half_variance * frame.roughness))
+    soft = torch.from_numpy(np.exp(-0.15 * frame.roughness))
     first, second = (soft * frame.spectrum(torch.as_tensor(each)) for each in (kernel, truth))
     sizes = [frame.planes(each).norm() for each in (first, second)]
     height, width = frame.shape
