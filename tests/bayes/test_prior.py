@@ -54,7 +54,7 @@ def test_a_bad_file_is_refused_with_its_cause(tmp_path, change, cause):
 
 def test_something_else_is_refused(tmp_path):
     (tmp_path / "photo.png").write_bytes(b"\x89PNG\r\n\x1a\n\xff")
-    with pytest.raises(ValueError, match="cannot use .* did not write it"):
+    with pytest.raises(ValueError, match=r"cannot use .* did not write it"):
         load_prior(tmp_path / "photo.png")
     with pytest.raises(ValueError, match="is no file"):
         load_prior("fo")
