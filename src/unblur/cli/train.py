@@ -1,6 +1,7 @@
 """`unblur train`: the group, and the pictures and kernels that its commands learn from."""
 
 from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -33,6 +34,15 @@ HoldOutOption = Annotated[
     int | None,
     typer.Option(min=2, metavar="N", help="Leave out every Nth picture of the first folder."),
 ]
+
+
+@contextmanager
+def train_extra() -> Iterator[None]:
+    """Around imports that need the `train` extra: names a missing package and its mend."""
+    try:
+        yield
+    except ModuleNotFoundError as error:
+        raise ImportError(f"training needs {error.name}: pip install 'unblur[train]'") from error
 
 
 def kept_pictures(folders: list[Path], hold_out: int | None) -> list["Floats"]:

@@ -7,7 +7,14 @@ from typing import Annotated
 import typer
 
 from unblur.cli.console import progress_bar, refuse_existing, say
-from unblur.cli.train import Folders, HoldOutOption, KernelsOption, kept_pictures, recorded_kernels
+from unblur.cli.train import (
+    Folders,
+    HoldOutOption,
+    KernelsOption,
+    kept_pictures,
+    recorded_kernels,
+    train_extra,
+)
 
 _REPORT_EVERY = 500
 
@@ -25,10 +32,8 @@ def edges(
 ) -> None:
     """Rebuild the two small networks with which a blur is found."""
     refuse_existing(output, overwrite)
-    try:
+    with train_extra():
         from unblur.training.edges import Learner, export
-    except ModuleNotFoundError as error:
-        raise ImportError(f"training needs {error.name}: pip install 'unblur[train]'") from error
     from unblur.files.atomic import replacing
 
     pictures = kept_pictures(folders, hold_out)

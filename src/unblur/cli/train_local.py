@@ -7,7 +7,7 @@ from typing import Annotated
 import typer
 
 from unblur.cli.console import progress_bar, refuse_existing, say
-from unblur.cli.train import Folders, HoldOutOption, kept_pictures
+from unblur.cli.train import Folders, HoldOutOption, kept_pictures, train_extra
 
 _REPORT_EVERY = 250
 
@@ -24,10 +24,8 @@ def local(
 ) -> None:
     """Learn the network and the prior of `deblur --blur local`. Use the result with --model."""
     refuse_existing(output, overwrite)
-    try:
+    with train_extra():
         from unblur.training.local.learn import export, learn
-    except ModuleNotFoundError as error:
-        raise ImportError(f"training needs {error.name}: pip install 'unblur[train]'") from error
     from unblur.files.atomic import replacing
     from unblur.training.local.mixture import fit_mixture
 

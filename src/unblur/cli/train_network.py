@@ -6,7 +6,14 @@ from typing import Annotated
 import typer
 
 from unblur.cli.console import progress_bar, refuse_existing, say
-from unblur.cli.train import Folders, HoldOutOption, KernelsOption, kept_pictures, recorded_kernels
+from unblur.cli.train import (
+    Folders,
+    HoldOutOption,
+    KernelsOption,
+    kept_pictures,
+    recorded_kernels,
+    train_extra,
+)
 
 
 def network(
@@ -34,11 +41,9 @@ def network(
     if scratch and start:
         raise typer.BadParameter("--scratch and --start exclude each other")
     refuse_existing(output, overwrite)
-    try:
+    with train_extra():
         from unblur.training.export import export
         from unblur.training.network import Trainer, train
-    except ModuleNotFoundError as error:
-        raise ImportError(f"training needs {error.name}: pip install 'unblur[train]'") from error
     from unblur.cascade.model import load
     from unblur.files.atomic import replacing
 
