@@ -8,7 +8,7 @@ import unblur
 from unblur.cascade import model, stages
 from unblur.cascade.data_step import DataStep
 from unblur.cli import main
-from unblur.training import layers
+from unblur.training import integers, layers
 from unblur.training.examples import MIX, Examples, Kind
 from unblur.training.export import export
 from unblur.training.network import Trainer
@@ -23,25 +23,58 @@ def examples():
 
 
 @pytest.fixture(scope="module")
-def exported(tmp_path_factory):
+def rounded(examples):
+    trainer = Trainer(model.load().weights, "cpu", 0)
+    trainer.dtype = torch.float32
+    trainer.round_off(examples.batch(1) for _ in range(20))
+    return trainer
+
+
+@pytest.fixture(scope="module")
+def exported(rounded, tmp_path_factory):
     path = tmp_path_factory.mktemp("model") / "again.npz"
-    export(model.load().weights, path)
+    export(rounded.arrays(), path)
     return model.load(path)
 
 
+def root_mean_square(values):
+    return float(np.sqrt(np.mean(np.square(np.asarray(values)))))
+
+
 @pytest.mark.parametrize("kind", MIX)
-def test_exported_and_shipped_models_agree_with_the_trained_one(examples, exported, kind):
-    problem = examples.batch(1, kind).problem
-    trainer = Trainer(model.load().weights, "cpu", 0)
-    trainer.dtype = torch.float32
+def test_an_exported_model_differs_from_its_rehearsal_only_by_rounding(
+    examples, rounded, exported, kind
+):
+    batch = examples.batch(1, kind)
     with torch.no_grad():
-        trained = trainer.predict(problem)[-1]
-        (weights,) = unstack(trainer.weights, "spread", torch.float32)
+        trained = rounded.predict(batch.problem)[-1]
+        (weights,) = unstack(rounded.weights, "spread", torch.float32)
         spread = layers.spread(weights, trained.features, kind.channels)
-    for loaded in (exported, model.load()):
-        *_, last = stages.run(DataStep(problem), loaded.weights, loaded.stage)
-        np.testing.assert_allclose(last.estimate, trained.estimate, rtol=2e-3, atol=1e-3)
-        np.testing.assert_allclose(loaded.spread(last.features, kind.channels), spread, atol=0.05)
+    *_, last = stages.run(DataStep(batch.problem), exported.weights, exported.stage)
+    estimate = trained.estimate.numpy()
+    error = root_mean_square(estimate - batch.sharp)
+    assert root_mean_square(last.estimate - estimate) < 0.2 * error
+    features = np.ascontiguousarray(trained.features)
+    np.testing.assert_allclose(exported.spread(features, kind.channels), spread, atol=0.05)
+
+
+def test_a_block_in_integers_is_near_the_exact_one_on_channels_of_any_size():
+    generator = torch.Generator().manual_seed(0)
+    sizes = torch.logspace(-2, 2, 8)[:, None, None]
+    features = sizes * torch.randn(2, 8, 24, 24, generator=generator)
+    first, second = torch.randn(2, 8, 8, 3, 3, generator=generator)
+    weights = {"a_in": first / sizes, "a_out": second, "a_bias": torch.ones(8)}
+    ranges = integers.Ranges(1)
+    exact = ranges(weights, "a", features) - features
+    weights["a_steps"] = ranges.steps()["a_steps"][0]
+    found = integers.rehearsed(weights, "a", features) - features
+    assert 0.001 < root_mean_square(found - exact) / root_mean_square(exact) < 0.05
+
+
+def test_examples_for_a_denoiser_have_no_blur():
+    examples = Examples([PICTURE / 255], np.random.default_rng(0), noise_only=True)
+    for _ in range(12):
+        np.testing.assert_allclose(examples.batch(1).problem.transfer, 1, atol=1e-6)
 
 
 def test_learning_from_nothing_improves_a_batch():

@@ -26,6 +26,7 @@ from unblur.training.scenes import Scenes
 
 SIDE = 80
 _KERNELS = 6000
+_UNBLURRED_SHARE = 0.08
 
 
 class Kind(NamedTuple):
@@ -33,6 +34,10 @@ class Kind(NamedTuple):
 
     channels: int
     sensor: str
+
+    @property
+    def needs_blur(self) -> bool:
+        return self.sensor in ("camera", "lamps")
 
 
 MIX = {
@@ -79,9 +84,17 @@ class Examples:
     """An endless supply of batches made from `pictures`, mostly with `recorded` kernels if any."""
 
     def __init__(
-        self, pictures: Sequence[Floats], rng: np.random.Generator, recorded: Sequence[Floats] = ()
+        self,
+        pictures: Sequence[Floats],
+        rng: np.random.Generator,
+        recorded: Sequence[Floats] = (),
+        noise_only: bool = False,
     ) -> None:
         self._rng, self._recorded = rng, recorded
+        self._unblurred_share = 1.0 if noise_only else _UNBLURRED_SHARE
+        self._kinds = [kind for kind in MIX if not (noise_only and kind.needs_blur)]
+        shares = np.array([MIX[kind] for kind in self._kinds])
+        self._shares = shares / shares.sum()
         self._scenes = Scenes(pictures, SIDE, rng)
         self._blur = cache(self._make_blur)
         self._sensors = {
@@ -92,7 +105,7 @@ class Examples:
         }
 
     def batch(self, size: int, kind: Kind | None = None) -> Batch:
-        kind = kind or list(MIX)[self._rng.choice(len(MIX), p=list(MIX.values()))]
+        kind = kind or self._kinds[self._rng.choice(len(self._kinds), p=self._shares)]
         framed = self._rng.random() < 0.4
         columns = zip(*(self._example(kind, framed) for _ in range(size)), strict=True)
         filled, lower, upper, transfer, traits, sharp, weight, numbers = map(np.stack, columns)
@@ -113,7 +126,7 @@ class Examples:
     def _example(self, kind: Kind, framed: bool) -> tuple[Floats, ...]:
         rng = self._rng
         camera = kind.sensor == "camera"
-        if kind.sensor in ("plain", "photons") and rng.random() < 0.35:
+        if not kind.needs_blur and rng.random() < self._unblurred_share:
             kernel = given = np.ones((1, 1), np.float32)
             doubt = 0.0
         else:

@@ -4,6 +4,8 @@ A stage is a small U-Net at a half and a quarter of the picture's size. Both sca
 features for the next stage. Grey pictures use the brightness part of the weights for colour.
 """
 
+from collections.abc import Callable
+
 import torch
 from torch import Tensor
 from torch.nn import functional
@@ -17,6 +19,8 @@ _FINE, _COARSE = 48, 96
 _HIDDEN = 32
 # For each channel, in each cell of 2 by 2 pixels: three pictures and a mean in, three pictures out.
 _INPUTS, _OUTPUTS = 13, 12
+
+Block = Callable[[Weights, str, Tensor], Tensor]
 
 
 def initial_weights(generator: torch.Generator) -> dict[str, Tensor]:
@@ -54,6 +58,16 @@ def initial_weights(generator: torch.Generator) -> dict[str, Tensor]:
     }
 
 
+def branch(weights: Weights, name: str, features: Tensor) -> tuple[Tensor, Tensor]:
+    """A residual block's hidden values, and what it adds."""
+    hidden = functional.conv2d(features, weights[f"{name}_in"], weights[f"{name}_bias"], padding=1)
+    return hidden.relu_(), functional.conv2d(hidden, weights[f"{name}_out"], padding=1)
+
+
+def block(weights: Weights, name: str, features: Tensor) -> Tensor:
+    return features + branch(weights, name, features)[1]
+
+
 def stage(
     weights: Weights,
     estimate: Tensor,
@@ -64,6 +78,7 @@ def stage(
     bent: Tensor,
     bias: Tensor,
     *memory: Tensor,
+    block: Block = block,
 ) -> tuple[Tensor, Tensor, Tensor]:
     """One stage: a better estimate, and the features at both scales.
 
@@ -92,9 +107,9 @@ def stage(
     coarse = functional.conv2d(fine, weights["stage_down"], stride=2)
     if memory:
         coarse = coarse + memory[1]
-    coarse = _block(weights, "stage_coarse", coarse)
+    coarse = block(weights, "stage_coarse", coarse)
     fine = fine + functional.pixel_shuffle(functional.conv2d(coarse, weights["stage_up"]), 2)
-    fine = _block(weights, "stage_fine", fine)
+    fine = block(weights, "stage_fine", fine)
 
     out = functional.conv2d(fine, weights["stage_tail"][: channels * _OUTPUTS], padding=1)
     out = out.to(torch.float32, memory_format=torch.contiguous_format)
@@ -106,15 +121,10 @@ def stage(
 def spread(weights: Weights, features: Tensor, channels: int) -> Tensor:
     """The logarithm of each pixel's standard deviation, in units of the likely error."""
     hidden = functional.conv2d(features, weights["spread_head"], padding=1).abs()
-    hidden = _block(weights, "spread", torch.log(hidden + 0.3))
+    hidden = block(weights, "spread", torch.log(hidden + 0.3))
     out = functional.conv2d(hidden, weights["spread_tail"][: 4 * channels], padding=1)
     return functional.pixel_shuffle(out.float(), 2)
 
 
 def _by_channel(planes: Tensor, channels: int) -> Tensor:
     return planes.reshape(planes.shape[0], channels, -1, planes.shape[2], planes.shape[3])
-
-
-def _block(weights: Weights, name: str, features: Tensor) -> Tensor:
-    hidden = functional.conv2d(features, weights[f"{name}_in"], weights[f"{name}_bias"], padding=1)
-    return features + functional.conv2d(hidden.relu_(), weights[f"{name}_out"], padding=1)

@@ -1,7 +1,8 @@
 """Train the cascade for a given time, from nothing or from a model, and resume after a stop."""
 
 import time
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -14,7 +15,7 @@ from unblur.cascade.data_step import DataStep, Problem
 from unblur.cascade.stages import Step, run
 from unblur.core.arrays import Floats
 from unblur.core.progress import Progress, silent
-from unblur.training import layers
+from unblur.training import integers, layers
 from unblur.training.examples import Batch, Examples
 from unblur.training.hardware import fast_type, find_device, without_subnormals
 from unblur.training.optimiser import Optimiser, schedule
@@ -22,6 +23,7 @@ from unblur.training.weights import unstack
 
 _CHECKPOINT_SECONDS = 60
 _WARM_UP_STEPS = 100
+_EXACT_SHARE, _RANGING_CROPS = 0.7, 200
 _FINE_TUNING_PACE = 0.3
 _COVERED, _COVERING_STDS = 0.9, 1.645
 
@@ -31,11 +33,13 @@ class Trainer:
 
     def __init__(self, start: Mapping[str, Floats] | None, device: str | None, seed: int) -> None:
         self.device, self.seed = find_device(device), seed
-        first = start or layers.initial_weights(torch.Generator().manual_seed(seed))
+        fresh = layers.initial_weights(torch.Generator().manual_seed(seed))
+        first = {name: torch.as_tensor((start or fresh)[name]) for name in fresh}
         self.weights = {
-            name: torch.as_tensor(value).to(self.device, torch.float32, copy=True).requires_grad_()
+            name: value.to(self.device, torch.float32, copy=True).requires_grad_()
             for name, value in first.items()
         }
+        self.integer_steps: dict[str, Tensor] = {}
         self.dtype = fast_type(self.device)
         self.steps, self.seconds = 0, 0.0
         self._pace = _FINE_TUNING_PACE if start else 1.0
@@ -43,9 +47,7 @@ class Trainer:
 
     def predict(self, problem: Problem) -> list[Step]:
         """The estimate after each stage."""
-        stages = unstack(self.weights, "stage", self.dtype)
-        problem = Problem(*(self._tensor(part) for part in vars(problem).values()))
-        return list(run(DataStep(problem), self.weights, lambda i, *a: layers.stage(stages[i], *a)))
+        return self._run(problem, integers.rehearsed if self.integer_steps else layers.block)
 
     def learn(self, batch: Batch, done: float) -> float:
         """One step, when the fraction `done` of training is over. Returns the batch's PSNR."""
@@ -77,8 +79,17 @@ class Trainer:
         return score
 
     def arrays(self) -> dict[str, Floats]:
-        """The weights as NumPy arrays."""
-        return {name: value.detach().cpu().numpy() for name, value in self.weights.items()}
+        """The weights, and any integer steps, as NumPy arrays."""
+        tensors = self.weights | self.integer_steps
+        return {name: value.detach().cpu().numpy() for name, value in tensors.items()}
+
+    @torch.no_grad()
+    def round_off(self, batches: Iterable[Batch]) -> None:
+        """Go on in integers, with steps that suit the values in these batches."""
+        ranges = integers.Ranges(len(self.weights["settings"]))
+        for batch in batches:
+            self._run(batch.problem, ranges)
+        self.integer_steps = ranges.steps()
 
     def save(self, path: Path) -> None:
         state = {name: value.cpu().numpy() for name, value in self._optimiser.state.items()}
@@ -91,6 +102,13 @@ class Trainer:
         self.steps = int(steps)
         for name, value in (self.weights | self._optimiser.state).items():
             value.detach().copy_(torch.from_numpy(stored[name]))
+        self.integer_steps = {n: self._tensor(stored[n]) for n in stored if n.endswith("_steps")}
+
+    def _run(self, problem: Problem, block: layers.Block) -> list[Step]:
+        stages = unstack(self.weights | self.integer_steps, "stage", self.dtype)
+        problem = Problem(*(self._tensor(part) for part in vars(problem).values()))
+        stage = partial(layers.stage, block=block)
+        return list(run(DataStep(problem), self.weights, lambda i, *a: stage(stages[i], *a)))
 
     def _spread_loss(self, last: Step, error: Tensor, weight: Tensor) -> Tensor:
         """The quantile loss that is least when 90% of errors lie within 1.645 deviations."""
@@ -112,14 +130,17 @@ def train(
     batch: int,
     *,
     recorded: Sequence[Floats] = (),
+    noise_only: bool = False,
     progress: Progress = silent,
     report: Callable[[str], None] | None = None,
 ) -> None:
     """Train until the trainer has spent `minutes` in all, saving a `checkpoint` on the way.
 
-    The learning rate follows the clock, so training ends on time on any machine.
+    The learning rate follows the clock, so training ends on time on any machine. The last part
+    rehearses the integers that the exported model computes in.
     """
-    examples = Examples(pictures, np.random.default_rng([trainer.seed, trainer.steps]), recorded)
+    rng = np.random.default_rng([trainer.seed, trainer.steps])
+    examples = Examples(pictures, rng, recorded, noise_only)
     began, saved = time.monotonic() - trainer.seconds, trainer.seconds
     scores = []
     while (done := trainer.seconds / (60 * minutes)) < 1:
@@ -127,6 +148,8 @@ def train(
         with without_subnormals():
             scores.append(trainer.learn(examples.batch(batch), done))
         trainer.seconds = time.monotonic() - began
+        if trainer.seconds > _EXACT_SHARE * 60 * minutes and not trainer.integer_steps:
+            trainer.round_off(examples.batch(1) for _ in range(_RANGING_CROPS))
         if trainer.seconds - saved > _CHECKPOINT_SECONDS:
             trainer.save(checkpoint)
             if report:
