@@ -76,7 +76,7 @@ def test_resizing_scales_a_kernel_about_its_centroid(seed, zoom):
     assert support.widths(larger)[1] == pytest.approx(zoom * support.widths(kernel)[1], rel=0.06)
     centre = np.array(larger.shape) // 2
     np.testing.assert_allclose(ndimage.center_of_mass(larger), centre, atol=0.1 * zoom)
-    assert support.likeness(support.reduce(larger, 1 / zoom), kernel) > 0.85
+    assert support.likeness(support.rescale(larger, 1 / zoom), kernel) > 0.85
 
 
 def test_pruning_keeps_the_path_and_drops_a_speck():

@@ -3,10 +3,12 @@
 import numpy as np
 import pytest
 from library_scenes import discs
+from PIL import Image
 
 from unblur.bayes.corrections import load_corrections, to_json
 from unblur.bayes.layers import Division
 from unblur.bayes.ownership import LINKS
+from unblur.cli import main
 from unblur.core.filters import respond
 from unblur.training import separation
 
@@ -48,3 +50,13 @@ def test_training_raises_the_gain_and_its_file_reads_back(tmp_path):
     untrained = separation.first_correction(np.random.default_rng(0))
     before, after = (separation.gain_and_slope(each, case)[0] for each in (untrained, stored))
     assert after > before + 0.3
+
+
+def test_the_command_writes_corrections_that_load(tmp_path, monkeypatch):
+    monkeypatch.setattr(separation, "_STEPS", 2)
+    Image.fromarray(np.uint8(255 * PICTURES[0].clip(0, 1))).save(tmp_path / "picture.png")
+    output = tmp_path / "out" / "layers.json"
+    with pytest.raises(SystemExit) as stop:
+        main(["train", "layers", str(tmp_path), "--mixtures", "1", "-o", str(output)])
+    assert stop.value.code == 0
+    assert len(load_corrections(output)) == len(load_corrections())

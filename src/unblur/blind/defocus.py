@@ -4,7 +4,7 @@ import numpy as np
 
 from unblur.blind.evidence import Evidence
 from unblur.blind.scene import Scene
-from unblur.blind.support import likeness, reduce, widths
+from unblur.blind.support import likeness, rescale, widths
 from unblur.core.arrays import Floats
 from unblur.core.kernels import disk, gaussian
 
@@ -34,6 +34,6 @@ def better_disk(scene: Scene, kernel: Floats, reach: int) -> Floats | None:
     least, radius = best(radius * np.linspace(0.94, 1.06, 5))
     # Any smooth blob flatters a soft picture. A true disk also has the right zeros in its spectrum.
     blobs = [gaussian(scale * radius * share) for share in (0.35, 0.45, 0.55)]
-    if least > min(surprise(reduce(kernel, scale)) + _FAVOUR, *map(surprise, blobs)):
+    if least > min(surprise(rescale(kernel, scale)) + _FAVOUR, *map(surprise, blobs)):
         return None
     return disk(radius).astype(np.float32)

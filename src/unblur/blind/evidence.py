@@ -6,7 +6,7 @@ from scipy import ndimage
 from unblur.blind.level import Level
 from unblur.blind.scene import Scene, View
 from unblur.blind.spectra import power, slopes, squared
-from unblur.blind.support import reduce, widths
+from unblur.blind.support import rescale, widths
 from unblur.core.arrays import Floats
 
 _NOISE_RATIOS = (0.002, 0.015, 0.1, 1.0)
@@ -16,7 +16,7 @@ def advantage(scene: Scene, kernel: Floats, rival: Floats) -> float:
     """By how much, in nats a pixel, `kernel` explains the scene better than `rival`."""
     scale = min(6 / max(widths(kernel)[1], 1), 1)
     evidence = Evidence(scene.sample(scale, 256, 2 * 256**2), 48)
-    own, other = (evidence.surprise(reduce(each, scale)) for each in (kernel, rival))
+    own, other = (evidence.surprise(rescale(each, scale)) for each in (kernel, rival))
     return evidence.mean(other - own)
 
 

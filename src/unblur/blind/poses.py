@@ -12,7 +12,7 @@ import numpy as np
 from scipy import ndimage
 
 from unblur.blind.spectra import Frame, Spectrum
-from unblur.blind.support import reduce
+from unblur.blind.support import rescale
 from unblur.core.arrays import Floats, Shape
 
 _NEIGHBOURS_APART = 0.8  # pixels, at the ends of the roll
@@ -91,5 +91,5 @@ class Shake(NamedTuple):
         centres = (np.array(list(np.ndindex(*cells))) + 0.5) / cells * frame
         places = (centres - corner - np.divide(self.shape, 2)) / arm(self.shape)
         kernels = Projection(self.poses.shape, places, rest).kernels(self.poses)
-        kernels = reduce(kernels, 1 / self.scale)
+        kernels = rescale(kernels, 1 / self.scale)
         return kernels.reshape(*cells, *kernels.shape[1:])

@@ -18,7 +18,7 @@ from unblur.blind.poses import Projection, Shake, arm, cells_over
 from unblur.blind.pyramid import rounds_at, scales
 from unblur.blind.scene import Scene, View
 from unblur.blind.sketches import Sketch, cartoon
-from unblur.blind.support import NO_KERNEL, enlarge, reduce, typical_tap, widths
+from unblur.blind.support import NO_KERNEL, enlarge, rescale, typical_tap, widths
 from unblur.core.arrays import Floats
 from unblur.core.progress import Progress, silent
 
@@ -61,7 +61,7 @@ def may_roll(scene: Scene, kernel: Floats, reach: int) -> bool:
     if min(scene.shape) < _SMALLEST_SCENE:
         return False
     scale = min(2.5 / max(widths(kernel)[1], min(scene.shape) / 400), 0.4)
-    *_, last = _climb(scene, reduce(kernel, scale)[None], [scale, 1.5 * scale], reach, 0.35)
+    *_, last = _climb(scene, rescale(kernel, scale)[None], [scale, 1.5 * scale], reach, 0.35)
     return _rolls(*last, *_HINT)
 
 

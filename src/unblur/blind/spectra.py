@@ -9,6 +9,7 @@ from array_api_compat import array_namespace
 from numpy.typing import NDArray
 
 from unblur.core.arrays import Array, Floats
+from unblur.core.kernels import roughness
 
 Spectrum = NDArray[Any]
 
@@ -18,9 +19,7 @@ class Frame:
 
     def __init__(self, shape: Iterable[int]) -> None:
         self.shape = tuple(scipy.fft.next_fast_len(side, real=True) for side in shape)
-        down = 2 - 2 * np.cos(2 * np.pi * np.fft.fftfreq(self.shape[0]), dtype=np.float32)
-        across = 2 - 2 * np.cos(2 * np.pi * np.fft.rfftfreq(self.shape[1]), dtype=np.float32)
-        self.roughness = down[:, None] + across
+        self.roughness = roughness(self.shape)
         """What `slopes` multiplies each frequency's energy by."""
 
     def spectrum(self, planes: Array) -> Spectrum:

@@ -81,7 +81,7 @@ def enlarge(kernel: Floats, zoom: float, limit: int) -> Floats:
     return (enlarged / enlarged.sum()).astype(np.float32)
 
 
-def reduce(kernel: Floats, scale: float) -> Floats:
+def rescale(kernel: Floats, scale: float) -> Floats:
     """The kernel, or each of a stack, as it acts in a picture magnified by `scale`."""
     shares = []
     for side in kernel.shape[-2:]:

@@ -10,7 +10,7 @@ from unblur.blind.level import Level
 from unblur.blind.scene import Scene, View
 from unblur.blind.sketches import cartoon
 from unblur.blind.spectra import slopes, squared
-from unblur.blind.support import NO_KERNEL, area, connected_share, reduce, unevenness, widths
+from unblur.blind.support import NO_KERNEL, area, connected_share, rescale, unevenness, widths
 from unblur.core.arrays import Floats
 
 FEATURELESS = "The picture has no edges to find a blur from."
@@ -45,7 +45,7 @@ def objection(scene: Scene, kernel: Floats) -> str | None:
         return UNEXPLAINED
     # The whole frame is heard if the blur stays plain to see when the picture is reduced to fit.
     scale = min(max(3 / widths(kernel)[1], math.sqrt(_PIXELS / 4 / math.prod(scene.shape))), 1)
-    return harm(scene.sample(scale, 256, _PIXELS), reduce(kernel, scale))
+    return harm(scene.sample(scale, 256, _PIXELS), rescale(kernel, scale))
 
 
 def harm(view: View, kernel: Floats) -> str | None:

@@ -14,6 +14,7 @@ from unblur.cli import (
     separate,
     train,
     train_edges,
+    train_layers,
     train_local,
     train_network,
     train_prior,
@@ -45,6 +46,7 @@ train.app.command("rtf")(train_rtf.rtf)
 train.app.command("prior")(train_prior.prior)
 train.app.command("local")(train_local.local)
 train.app.command("edges")(train_edges.edges)
+train.app.command("layers")(train_layers.layers)
 app.add_typer(train.app, name="train")
 
 

@@ -20,6 +20,9 @@ Folders = Annotated[
         metavar="FOLDER...", exists=True, help="Sharp, clean pictures, or folders of them."
     ),
 ]
+ModelOption = Annotated[Path, typer.Option("-o", "--output", help="The model to write.")]
+SeedOption = Annotated[int, typer.Option(min=0, max=2**62, help="Seed of the random numbers.")]
+StepsOption = Annotated[int, typer.Option(min=1, help="Gradient steps.")]
 KernelsOption = Annotated[
     Path | None,
     typer.Option(
@@ -45,12 +48,13 @@ def train_extra() -> Iterator[None]:
         raise ImportError(f"training needs {error.name}: pip install 'unblur[train]'") from error
 
 
-def kept_pictures(folders: list[Path], hold_out: int | None) -> list["Floats"]:
+def kept_pictures(folders: list[Path], hold_out: int | None) -> Iterator["Floats"]:
     """`training_pictures`, less every `hold_out`-th of the first folder."""
-    pictures = list(training_pictures(folders[:1]))
-    if hold_out:
-        del pictures[::hold_out]
-    return [*pictures, *(training_pictures(folders[1:]) if folders[1:] else ())]
+    for index, picture in enumerate(training_pictures(folders[:1])):
+        if not hold_out or index % hold_out:
+            yield picture
+    if folders[1:]:
+        yield from training_pictures(folders[1:])
 
 
 def training_pictures(folders: list[Path]) -> Iterator["Floats"]:

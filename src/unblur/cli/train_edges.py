@@ -2,15 +2,16 @@
 
 from pathlib import Path
 from statistics import fmean
-from typing import Annotated
-
-import typer
 
 from unblur.cli.console import progress_bar, refuse_existing, say
+from unblur.cli.options import OverwriteOption
 from unblur.cli.train import (
     Folders,
     HoldOutOption,
     KernelsOption,
+    ModelOption,
+    SeedOption,
+    StepsOption,
     kept_pictures,
     recorded_kernels,
     train_extra,
@@ -21,14 +22,12 @@ _REPORT_EVERY = 500
 
 def edges(
     folders: Folders,
-    output: Annotated[Path, typer.Option("-o", "--output", help="The model to write.")] = Path(
-        "edges.npz"
-    ),
-    steps: Annotated[int, typer.Option(min=1, help="Gradient steps.")] = 11_000,
+    output: ModelOption = Path("edges.npz"),
+    steps: StepsOption = 11_000,
     kernels: KernelsOption = None,
     hold_out: HoldOutOption = None,
-    seed: Annotated[int, typer.Option(min=0, help="Seed of the random numbers.")] = 0,
-    overwrite: Annotated[bool, typer.Option("--overwrite", help="Replace the output.")] = False,
+    seed: SeedOption = 0,
+    overwrite: OverwriteOption = False,
 ) -> None:
     """Rebuild the two small networks with which a blur is found."""
     refuse_existing(output, overwrite)
@@ -36,7 +35,7 @@ def edges(
         from unblur.training.edges import Learner, export
     from unblur.files.atomic import replacing
 
-    pictures = kept_pictures(folders, hold_out)
+    pictures = list(kept_pictures(folders, hold_out))
     learner, cosines = Learner(pictures, recorded_kernels(kernels), seed), []
     with replacing(output, overwrite) as partial, progress_bar("Training") as progress:
         for done, cosine in enumerate(learner.learn(steps), 1):

@@ -2,25 +2,29 @@
 
 from pathlib import Path
 from statistics import fmean
-from typing import Annotated
-
-import typer
 
 from unblur.cli.console import progress_bar, refuse_existing, say
-from unblur.cli.train import Folders, HoldOutOption, kept_pictures, train_extra
+from unblur.cli.options import OverwriteOption
+from unblur.cli.train import (
+    Folders,
+    HoldOutOption,
+    ModelOption,
+    SeedOption,
+    StepsOption,
+    kept_pictures,
+    train_extra,
+)
 
 _REPORT_EVERY = 250
 
 
 def local(
     folders: Folders,
-    output: Annotated[Path, typer.Option("-o", "--output", help="The model to write.")] = Path(
-        "local.npz"
-    ),
-    steps: Annotated[int, typer.Option(min=1, help="Gradient steps.")] = 5000,
+    output: ModelOption = Path("local.npz"),
+    steps: StepsOption = 5000,
     hold_out: HoldOutOption = None,
-    seed: Annotated[int, typer.Option(min=0, help="Seed of the random numbers.")] = 0,
-    overwrite: Annotated[bool, typer.Option("--overwrite", help="Replace the output.")] = False,
+    seed: SeedOption = 0,
+    overwrite: OverwriteOption = False,
 ) -> None:
     """Learn the network and the prior of `deblur --blur local`. Use the result with --model."""
     refuse_existing(output, overwrite)
@@ -29,7 +33,7 @@ def local(
     from unblur.files.atomic import replacing
     from unblur.training.local.mixture import fit_mixture
 
-    pictures = kept_pictures(folders, hold_out)
+    pictures = list(kept_pictures(folders, hold_out))
     scores = []
     with replacing(output, overwrite) as partial, progress_bar("Training") as progress:
         for done, (weights, *score) in enumerate(learn(pictures, steps, seed), 1):

@@ -6,10 +6,13 @@ from typing import Annotated
 import typer
 
 from unblur.cli.console import progress_bar, refuse_existing, say
+from unblur.cli.options import OverwriteOption
 from unblur.cli.train import (
     Folders,
     HoldOutOption,
     KernelsOption,
+    ModelOption,
+    SeedOption,
     kept_pictures,
     recorded_kernels,
     train_extra,
@@ -18,21 +21,22 @@ from unblur.cli.train import (
 
 def network(
     folders: Folders,
-    output: Annotated[Path, typer.Option("-o", "--output", help="The model to write.")] = Path(
-        "network.npz"
-    ),
+    output: ModelOption = Path("network.npz"),
     minutes: Annotated[float, typer.Option(min=0.001, help="How long to train, in all.")] = 30,
     start: Annotated[
         Path | None,
         typer.Option(exists=True, dir_okay=False, help="Go on from this model, not the shipped."),
     ] = None,
     scratch: Annotated[bool, typer.Option("--scratch", help="Start from random weights.")] = False,
+    noise_only: Annotated[
+        bool, typer.Option("--noise-only", help="Train a model for denoise, without blur.")
+    ] = False,
     kernels: KernelsOption = None,
     hold_out: HoldOutOption = None,
     batch: Annotated[int, typer.Option(min=1, help="Crops a step; more suit a GPU.")] = 6,
     device: Annotated[str | None, typer.Option(help="cpu or cuda; a GPU if there is one.")] = None,
-    seed: Annotated[int, typer.Option(min=0, help="Seed of the random numbers.")] = 0,
-    overwrite: Annotated[bool, typer.Option("--overwrite", help="Replace the output.")] = False,
+    seed: SeedOption = 0,
+    overwrite: OverwriteOption = False,
 ) -> None:
     """Fine-tune the default method on your pictures. Use the result with --model.
 
@@ -49,7 +53,7 @@ def network(
 
     trainer = Trainer(None if scratch else load(start).weights, device, seed)
     recorded = recorded_kernels(kernels)
-    pictures = kept_pictures(folders, hold_out)
+    pictures = list(kept_pictures(folders, hold_out))
     output.parent.mkdir(parents=True, exist_ok=True)
     checkpoint = output.with_name(f"{output.name}.checkpoint")
     if checkpoint.exists():
@@ -63,6 +67,7 @@ def network(
             minutes,
             batch,
             recorded=recorded,
+            noise_only=noise_only,
             progress=progress,
             report=say,
         )

@@ -6,21 +6,28 @@ from typing import Annotated
 import typer
 
 from unblur.cli.console import progress_bar, refuse_existing, say
-from unblur.cli.train import Folders, HoldOutOption, KernelsOption, kept_pictures, recorded_kernels
+from unblur.cli.options import OverwriteOption
+from unblur.cli.train import (
+    Folders,
+    HoldOutOption,
+    KernelsOption,
+    ModelOption,
+    SeedOption,
+    kept_pictures,
+    recorded_kernels,
+)
 
 
 def rtf(
     folders: Folders,
-    output: Annotated[Path, typer.Option("-o", "--output", help="The model to write.")] = Path(
-        "rtf.npz"
-    ),
+    output: ModelOption = Path("rtf.npz"),
     steps: Annotated[
         int, typer.Option(min=1, max=20_000, help="Crops a stage; time and memory follow it.")
     ] = 3000,
     hold_out: HoldOutOption = None,
     kernels: KernelsOption = None,
-    seed: Annotated[int, typer.Option(min=0, max=2**62, help="Seed of the random numbers.")] = 0,
-    overwrite: Annotated[bool, typer.Option("--overwrite", help="Replace the output.")] = False,
+    seed: SeedOption = 0,
+    overwrite: OverwriteOption = False,
 ) -> None:
     """Learn the tree cascades of --method rtf. Use the result with --model.
 
@@ -32,7 +39,7 @@ def rtf(
 
     refuse_existing(output, overwrite)
     recorded = recorded_kernels(kernels)
-    pictures = kept_pictures(folders, hold_out)
+    pictures = list(kept_pictures(folders, hold_out))
     checkpoint = output.with_name(f"{output.name}.checkpoint")
     with replacing(output, overwrite) as partial, progress_bar("Training") as progress:
         save(Trainer(pictures, checkpoint, steps, seed, recorded, progress, say).train(), partial)

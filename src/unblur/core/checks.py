@@ -19,7 +19,8 @@ MAX_PIXELS = 500_000_000
 def as_numbers(array: ArrayLike, name: str = "image") -> NDArray[Any]:
     """`array` as a NumPy array of real numbers, copied only if it is no array yet."""
     if isinstance(array, str | PathLike):
-        raise ValueError(f"{name} must be an array, not a file name; read it with unblur.read")
+        reader = "read_kernel" if name == "kernel" else "read"
+        raise ValueError(f"{name} must be an array, not a file name; read it with unblur.{reader}")
     try:
         numbers = np.asarray(array)
     except ValueError as error:

@@ -21,7 +21,7 @@ from unblur.blind.refit import Edges
 from unblur.blind.scene import Scene
 from unblur.blind.sketches import Sketch, cartoon
 from unblur.blind.spectra import Frame
-from unblur.blind.support import NO_KERNEL, reduce
+from unblur.blind.support import NO_KERNEL, rescale
 from unblur.cascade import archive
 from unblur.core.arrays import Floats
 from unblur.core.encoding import Encoding, to_light, to_srgb
@@ -126,7 +126,7 @@ class Learner:
             if (problem := Round.of(level, kernel, sketch)) is None:
                 return kernel
             if self._rng.random() < _KEPT:
-                self._pool.append((problem, reduce(truth, level.scale)))
+                self._pool.append((problem, rescale(truth, level.scale)))
             return problem.next_kernel(networks)
 
         scene = Scene(observation)

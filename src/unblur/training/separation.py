@@ -1,6 +1,6 @@
 """Learn the corrections of layer separation, a round at a time, for the layers' PSNR."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -29,11 +29,11 @@ class Example(NamedTuple):
 
 
 def rebuild(
-    pictures: Sequence[Floats], mixtures: int, report: Callable[[int, float], None]
+    pictures: Iterable[Floats], mixtures: int, seed: int, report: Callable[[int, float], None]
 ) -> list[Correction]:
     """As the shipped corrections were learned, from (height, width, 1 or 3) `pictures`."""
     grey = [picture @ LUMA if picture.shape[2] == 3 else picture[..., 0] for picture in pictures]
-    return train(grey, _ROUNDS, mixtures, _STEPS, _SIDE, np.random.default_rng(0), report)
+    return train(grey, _ROUNDS, mixtures, _STEPS, _SIDE, np.random.default_rng(seed), report)
 
 
 def train(

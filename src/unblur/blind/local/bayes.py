@@ -15,7 +15,7 @@ from unblur.blind.local import potts
 from unblur.blind.local.picture import bicubic
 from unblur.blind.refit import nearest_non_negative
 from unblur.blind.spectra import Frame, power, slopes
-from unblur.blind.support import enlarge, prune, reduce, trim
+from unblur.blind.support import enlarge, prune, rescale, trim
 from unblur.core.arrays import Floats, Mask
 from unblur.core.convolution import BlurOperator
 from unblur.core.observation import Blur
@@ -138,7 +138,7 @@ def fit_kernel(
     levels: int,
 ) -> Floats:
     """The kernel's posterior mean after `levels` scales, from coarse to fine, from a `seed`."""
-    kernel, zoom = reduce(seed, _RATIO ** (levels - 1)), 1.0
+    kernel, zoom = rescale(seed, _RATIO ** (levels - 1)), 1.0
     for level in reversed(range(levels)):
         scale = _RATIO**level
         small, trusted, prior = bicubic(np.array([plane, known, odds], np.float32), scale)

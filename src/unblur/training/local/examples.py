@@ -10,7 +10,7 @@ from PIL import Image, ImageDraw
 from scipy import ndimage
 
 from unblur.blind.local.stages import PHOTOGRAPH_STD, REACH, Problem, describe, transfer_for
-from unblur.blind.support import reduce, trim
+from unblur.blind.support import rescale, trim
 from unblur.core import kernels
 from unblur.core.arrays import Floats, Mask
 from unblur.core.colour import OPPONENT
@@ -134,7 +134,7 @@ class Examples:
         smeared = _blur(layers[chosen], kernel)
         if rng.random() < (0.6 if photograph else 0.05):
             # Real things turn and have depth, so their blur is nowhere quite the same.
-            other = _blur(layers[chosen], trim(reduce(kernel, rng.uniform(0.5, 1.5)), REACH))
+            other = _blur(layers[chosen], trim(rescale(kernel, rng.uniform(0.5, 1.5)), REACH))
             smeared += ndimage.uniform_filter(self._shape(), 61) * (other - smeared)
         layers[chosen] = smeared
         blurred = layers[0][:3] + (1 - layers[0][3]) * layers[1]
