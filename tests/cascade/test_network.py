@@ -157,3 +157,15 @@ def test_a_file_that_is_no_model_is_refused(tmp_path, make, cause):
         restore(
             Observation(GREY.astype(np.float32), (NO_BLUR,)), None, model=tmp_path / "model.npz"
         )
+
+
+def test_a_sky_keeps_its_level_under_a_psf_with_wide_wings():
+    distance = np.hypot(*np.mgrid[-45:46, -45:46])
+    psf = (1 + (distance / 2) ** 2) ** -1.3
+    scene = np.zeros((1, 220, 220))
+    scene[0, 100, 100] = 150
+    pixels, _ = capture(ndimage.gaussian_filter(scene, (0, 3, 3)), psf / psf.sum(), std=0.03)
+    result = restore(observe(pixels, psf / psf.sum()), None)
+    assert result.noise.sky is not None
+    rim = np.pad(np.zeros((90, 90), bool), 20, constant_values=True)
+    assert abs(result.image[0, rim].mean()) < 0.05 * 0.03

@@ -34,7 +34,8 @@ class Sky:
         self._point_fade /= 4 * kernel.size * self._energy
         self._seen = seen = unstabilise(problem.filled, problem.bend)
         reach = 2 * max(kernel.shape) + 1
-        lowest = ndimage.minimum_filter(_soften(seen, 4), (1, 1, reach, reach), mode="nearest")
+        self._calm = _soften(seen, 4)
+        lowest = ndimage.minimum_filter(self._calm, (1, 1, reach, reach), mode="nearest")
         self._floor = _soften(np.minimum(lowest, np.float32(level)), _APERTURE) - _DEPTH * std
         self._ground = step.blur(self._floor)
         above = np.maximum(seen - self._ground, _DEPTH * std)
@@ -70,6 +71,9 @@ class Sky:
     def settle(self, light: Floats) -> Floats:
         """An estimate, raised to the sky where it is below it and made true to the data."""
         step = self._step
+        # Beyond the picture the networks drift upward, and a PSF's wings would carry that inside.
+        unseen = (1.5 - 5 * step.coverage()).clip(0, 1)
+        light = light - unseen * np.maximum(light - self._calm, 0)
         light = self._floor + self._fit(np.maximum(light - self._floor, 0.2 * self._std))
         # What is too faint to be told from noise still belongs in the sum over an aperture.
         return light + _soften(step.misfit(step.blur(light)), _APERTURE)
