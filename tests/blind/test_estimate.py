@@ -151,14 +151,25 @@ def test_a_sharp_subject_keeps_its_soft_background(kernel):
     picture[100:190, 110:190] = ASTRONAUT[80:170, 180:260]
     found = estimate_blur(observe(picture))
     assert found.kernel.size == 1
-    assert verdict.objection(Scene(observe(picture)), kernel) == verdict.PARTLY_SHARP
+    assert verdict.judge(Scene(observe(picture)), kernel).reason == verdict.PARTLY_SHARP
 
 
 def test_only_the_true_kernel_meets_no_objection():
     scene = Scene(observe(spoil(ASTRONAUT, HOOK)[CROP]))
-    assert verdict.objection(scene, HOOK.astype(np.float32)) is None
+    assert verdict.judge(scene, HOOK.astype(np.float32)).reason is None
     for wrong in (kernels.motion(25, 10), kernels.disk(9)):
-        assert verdict.objection(scene, wrong.astype(np.float32))
+        assert verdict.judge(scene, wrong.astype(np.float32)).reason
+
+
+def test_the_true_kernel_has_more_merit_than_one_that_is_turned_hazy_or_branched():
+    scene = Scene(observe(spoil(ASTRONAUT, HOOK)[CROP]))
+    true = np.pad(HOOK, 14).astype(np.float32)
+    hazy = 0.7 * true + 0.3 * ndimage.gaussian_filter(true, 5)
+    branched = 0.7 * true + 0.3 * ndimage.convolve(np.roll(true, 7, 0), np.ones((15, 1)) / 15)
+    merit = verdict.judge(scene, true).merit
+    assert merit > verdict.SURE_MERIT
+    for wrong in (true[::-1, ::-1], hazy, branched):
+        assert verdict.judge(scene, wrong).merit < merit - 2
 
 
 @pytest.mark.parametrize(

@@ -84,7 +84,6 @@ def test_pruning_keeps_the_path_and_drops_a_speck():
     specked = path.copy()
     specked[0, 0] = 0.03
     np.testing.assert_allclose(support.prune(specked, 1e-9), path, atol=1e-9)
-    assert support.connected_share(specked) == pytest.approx(1 / 1.03, abs=0.01)
 
 
 def test_a_scene_is_linear_light_without_its_clipped_and_missing_pixels():

@@ -12,13 +12,14 @@ from unblur.blind.roll import find_shake, may_roll
 from unblur.blind.scene import Scene
 from unblur.blind.sketches import cartoon
 from unblur.blind.streaks import common_streak
-from unblur.blind.support import NO_KERNEL, likeness, typical_tap, unevenness, widths
+from unblur.blind.support import NO_KERNEL, likeness, typical_tap, widths
+from unblur.blind.verdict import judge
 from unblur.core.arrays import Floats
 from unblur.core.observation import Observation
 from unblur.core.progress import Progress, portion, silent
 
 SMALLEST_PICTURE = 32
-_LONG = 45
+_PASSES = 4
 
 _REACH = 90
 """From a kernel's centroid to its frame: a blur of 150 pixels is seldom evenly balanced."""
@@ -94,44 +95,53 @@ def _estimate(
 ) -> BlurEstimate:
     if kind == "varying":
         return BlurEstimate(NO_KERNEL.copy(), shake=find_shake(scene, reach, True, progress))
-    kernel = search(scene, reach, cartoon, portion(progress, 0, 0.4), learned, PATIENCE)
-    # A kernel can grow a long faint branch along the scene's straight lines, which do not show it.
-    if max(kernel.shape) > _LONG and unevenness(kernel) > 2.5:
-        kernel = search(
-            scene, min(max(kernel.shape) // 5, reach), cartoon, silent, learned, PATIENCE
-        )
+    kernel = search_by_edges(scene, reach, progress=portion(progress, 0, 0.4))
     force = kind == "uniform"
     rolls = not force and may_roll(scene, kernel, reach)
     if rolls and (shake := find_shake(scene, reach, False, portion(progress, 0.4, 0.9))):
         return BlurEstimate(NO_KERNEL.copy(), shake=shake)
-    kernel, reason = _judge(scene, kernel, reach, force, finish)
+    kernel, reason = _choose(scene, kernel, reach, force, finish)
     if reason and (not force or kernel.size == 1):
         return _left_alone(reason)
     return BlurEstimate(kernel)
 
 
-def _judge(
+def search_by_edges(
+    scene: Scene, reach: int, patient: bool = False, progress: Progress = silent
+) -> Floats:
+    """`pyramid.search` with the cartoon and the learned kernel step.
+
+    A `patient` search finds more long tails, and more false ones.
+    """
+    return search(scene, reach, cartoon, progress, learned, PATIENCE, _PASSES if patient else 1)
+
+
+def _choose(
     scene: Scene, kernel: Floats, reach: int, force: bool, finish: Finish
 ) -> tuple[Floats, str | None]:
     """The likeliest of the search's kernel and its rivals, and the objection to it if any."""
     if (disk := better_disk(scene, kernel, reach)) is not None:
-        return disk, verdict.objection(scene, disk)
-    reason = verdict.objection(scene, kernel)
-    # A long kernel can do great harm, so the search without the networks must bear it out.
-    long = not reason and not force and max(kernel.shape) > _LONG
-    if long and likeness(kernel, search(scene, reach, cartoon)) < 0.6:
-        reason = verdict.UNEXPLAINED
+        return disk, judge(scene, disk).reason
+    best = judge(scene, kernel)
+    if best.reason != verdict.SHARP and best.merit < verdict.SURE_MERIT:
+        rival = judge(scene, search_by_edges(scene, reach, patient=True))
+        if rival.reason == verdict.SHARP:
+            # The doubted kernel was a dot with a faint tail, which the scene's straight lines lent.
+            best = best._replace(reason=best.reason or verdict.UNEXPLAINED)
+        elif rival.merit > best.merit:
+            best = rival
+    kernel, reason = best.kernel, best.reason
     # On a page the search takes letters into the kernel, which then covers an area, not a path.
     patchy = 1 / (kernel**2).sum() > 15 * widths(kernel)[1]
     if reason != verdict.SHARP and (reason or patchy):
         from_page = pages.better_kernel(scene, kernel, reach)
         if from_page is not None:
-            kernel, reason = from_page, verdict.objection(scene, from_page)
+            kernel, reason = from_page, judge(scene, from_page).reason
     # Among lamps the search can settle on a spike in a haze: it takes their streaks for wires.
     if reason or kernel.max() > 4 * typical_tap(kernel):
         streak = common_streak(scene, reach)
         if streak is not None and (reason or likeness(streak, kernel) < 0.7):
-            return streak, verdict.objection(scene, streak) and verdict.STREAKED
+            return streak, judge(scene, streak).reason and verdict.STREAKED
     return finish(scene, kernel, reach) if force or not reason else kernel, reason
 
 

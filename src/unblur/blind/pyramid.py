@@ -16,6 +16,7 @@ _RATIO = 0.72
 _COARSEST_SIDE = 49
 _COARSEST_KERNEL = 6
 _ROUNDS, _COARSE_ROUNDS, _POLISHING_ROUNDS = 5, 9, 2
+_COARSE, _SETTLED = 0.75, 0.985
 _LARGEST_POLISHED = 41
 _TILE, _TILES = 256, 4
 
@@ -38,18 +39,25 @@ def search(
     progress: Progress = silent,
     kernel_step: KernelStep = to_edges,
     patience: float = 1,
+    passes: int = 1,
 ) -> Floats:
     """The kernel, within `reach` pixels of its centre, that best explains the scene's edges.
 
-    `patience` multiplies the rounds at each scale.
+    `patience` multiplies the rounds at each scale. The coarser scales are repeated in a new frame,
+    up to `passes` times in all, until the kernel settles: a long faint tail grows only that way.
     """
     pyramid = scales(scene, reach)
     kernel, previous = NO_KERNEL, 1.0
     for index, scale in enumerate(pyramid):
-        start = enlarge(kernel, scale / previous if index else 1, math.ceil(scale * reach))
-        level = Level(telling_view(scene, scale, start), start)
-        rounds = rounds_at(level.filled.size, patience)
-        found = interleave(level, start, image_step, rounds, kernel_step)
+        limit = math.ceil(scale * reach)
+        start = before = enlarge(kernel, scale / previous if index else 1, limit)
+        for _ in range(passes if scale < _COARSE else 1):
+            level = Level(telling_view(scene, scale, before), before)
+            rounds = rounds_at(level.filled.size, patience)
+            found = interleave(level, before, image_step, rounds, kernel_step)
+            if passes == 1 or likeness(before, found) > _SETTLED:
+                break
+            before = enlarge(found, 1, limit)
         # Fine scales only add detail to a large kernel. If they change it, they hold nothing but
         # noise and the marks of compression.
         if scale > 0.6 and max(start.shape) > 34 and likeness(start, found) < 0.82:

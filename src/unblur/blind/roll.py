@@ -74,7 +74,9 @@ def find_shake(scene: Scene, reach: int, force: bool, progress: Progress = silen
     if not force:
         kernels = Projection(poses.shape, patches.places).kernels(poses)
         seen = shake.scale * min(scene.shape) >= _SMALLEST_SCENE
-        if not (seen and _rolls(patches, poses, *_PROOF)) or verdict.harm(patches.view, kernels):
+        if not (seen and _rolls(patches, poses, *_PROOF)):
+            return None
+        if verdict.judge_view(patches.view, kernels, kernels[len(kernels) // 2]).reason:
             return None
     return shake
 

@@ -36,12 +36,6 @@ def unevenness(kernel: Floats) -> float:
     return area(kernel) * float(np.sum(kernel**2) / kernel.sum() ** 2)
 
 
-def connected_share(kernel: Floats) -> float:
-    """How much of the kernel lies in its heaviest piece, once gaps of two pixels are bridged."""
-    near = ndimage.maximum_filter(kernel > 0.3 * typical_tap(kernel), 3)
-    return float(_pieces(kernel, near)[1].max() / kernel.sum())
-
-
 def likeness(first: Floats, second: Floats) -> float:
     """The cosine between two kernels, at the best whole shift."""
     frame = Frame(np.add(first.shape, second.shape))
