@@ -5,10 +5,11 @@ from scipy import ndimage, signal
 
 import unblur
 from unblur.blind.level import Level
+from unblur.blind.refit import Equations
 from unblur.blind.scene import Scene, View
 from unblur.blind.support import likeness
-from unblur.blind.trees import Equations, from_delta, refine, sketch_of
-from unblur.cascade.trees.model import Refit, load
+from unblur.blind.trees import from_delta, refine, sketch_of
+from unblur.cascade.trees.model import load
 from unblur.core.observation import NO_BLUR, Observation
 
 SHAKE = unblur.kernels.shake(13, rng=2).astype(np.float32)
@@ -34,13 +35,13 @@ def equations(kernel):
 
 def test_the_true_scene_gives_the_true_kernel_unflipped():
     flat = np.full(ELL.shape, 1 / ELL.size, np.float32)
-    found = equations(flat).solve(Refit(sparsity=0, stride=1, smoothness=0))
+    found = equations(flat).solve(gamma=0, stride=1, smoothness=0)
     np.testing.assert_allclose(found, ELL, atol=0.01)
 
 
 def test_a_larger_gamma_leaves_fewer_taps():
     soft = equations(ndimage.gaussian_filter(ELL, 0.8).astype(np.float32))
-    loose, tight = (soft.solve(Refit(gamma, 0.3, 0)) for gamma in (0, 1))
+    loose, tight = (soft.solve(gamma, 0.3, 0) for gamma in (0, 1))
     assert np.count_nonzero(tight) < np.count_nonzero(loose)
     assert tight.min() >= 0
     assert tight.sum() == pytest.approx(1)

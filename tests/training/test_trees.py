@@ -113,7 +113,7 @@ def test_given_the_true_scene_a_learned_kernel_step_undoes_most_of_the_harm():
     scene = np.pad(exact.source, 2, "edge")
     equations = equations_of(told, Estimate(scene, scene))
     refit = learn_refit([told], [equations])
-    before, after, best = (harm(k, told) for k in (told.kernel, equations.solve(refit), ELL))
+    before, after, best = (harm(k, told) for k in (told.kernel, equations.solve(*refit), ELL))
     assert after - best < (before - best) / 4
 
 

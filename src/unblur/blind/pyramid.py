@@ -5,7 +5,7 @@ import math
 import numpy as np
 
 from unblur.blind.level import Level
-from unblur.blind.refit import KernelStep, interleave, to_edges
+from unblur.blind.refit import KernelStep, interleave, to_edges, to_edges_and_slopes
 from unblur.blind.scene import Scene, View
 from unblur.blind.sketches import ImageStep, restored
 from unblur.blind.support import NO_KERNEL, enlarge, likeness, trim
@@ -73,7 +73,7 @@ def polish(scene: Scene, kernel: Floats, reach: int) -> Floats:
         return kernel
     kernel = np.pad(kernel, 2)
     level = Level(telling_view(scene, 1, kernel), kernel)
-    polished = interleave(level, kernel, restored, _POLISHING_ROUNDS)
+    polished = interleave(level, kernel, restored, _POLISHING_ROUNDS, to_edges_and_slopes)
     return trim(polished if likeness(kernel, polished) > 0.9 else kernel, reach)
 
 

@@ -1,7 +1,7 @@
 """The kernel step, and its interleaving with an image step.
 
-From `Edges` on, the same lines run on NumPy arrays and on tensors in training. The constants were
-fitted on training photographs under synthetic blurs.
+The lines of `Edges`, and of what it calls, run on NumPy arrays and on tensors in training. The
+constants were fitted on training photographs under synthetic blurs.
 """
 
 from collections.abc import Callable
@@ -66,6 +66,30 @@ class Edges(NamedTuple):
         return nearest_non_negative(like(kernel), pull, overlap / evidence, like(price))
 
 
+class Equations(NamedTuple):
+    """‖∇y − k ∗ ∇x‖² as a quadratic in the change to `kernel`, over the energy of ∇x."""
+
+    kernel: Floats
+    pull: Floats
+    overlap: Floats
+
+    @classmethod
+    def of(cls, level: Level, kernel: Floats, sketch: Sketch) -> "Equations":
+        frame = level.frame
+        edges = frame.spectrum(slopes(sketch.sharp) * level.known)
+        misfit = frame.spectrum((level.observed - slopes(sketch.predicted)) * level.known)
+        pull = frame.window((edges.conj() * misfit).sum((0, 1)), kernel.shape)
+        overlap = frame.window(power(edges).sum((0, 1)), [2 * side - 1 for side in kernel.shape])
+        energy = overlap.max() + 1e-6
+        return cls(kernel, pull / energy, overlap / energy)
+
+    def solve(self, gamma: float, stride: float, smoothness: float) -> Floats:
+        """Equation 7.4. Under a unit sum ‖k‖₁ is constant, so γ bears most on the small taps."""
+        pull = stride * self.pull - sparsity(self.kernel, gamma)
+        price = smoothness * Frame(self.overlap.shape).roughness
+        return tidy(self.kernel, nearest_non_negative(self.kernel, pull, self.overlap, price), 0.03)
+
+
 def to_edges(level: Level, kernel: Floats, sketch: Sketch) -> Floats:
     """The plain kernel step: a fit to the sketch's steepest edges."""
     if (edges := Edges.of(level, kernel, sketch)) is None:
@@ -73,6 +97,12 @@ def to_edges(level: Level, kernel: Floats, sketch: Sketch) -> Floats:
     # Coarse scales prune hard, since a stray tap there would grow into a false branch.
     faint = 0.043 if level.scale == 1 else 0.15
     return tidy(kernel, edges.fit(level.frame, kernel, level.noise), faint)
+
+
+def to_edges_and_slopes(level: Level, kernel: Floats, sketch: Sketch) -> Floats:
+    """A fit to the steepest edges leaves a kernel too thick, and one to all slopes too thin."""
+    thin = Equations.of(level, kernel, sketch).solve(gamma=0.008, stride=2, smoothness=0.03)
+    return prune(0.6 * to_edges(level, kernel, sketch) + 0.4 * thin, 0.04)
 
 
 def interleave(
@@ -95,10 +125,10 @@ def tidy(kernel: Floats, fitted: Floats, faint: float) -> Floats:
     return prune(fitted, faint) if fitted.any() else kernel
 
 
-def sparsity(kernel: Floats) -> Floats:
+def sparsity(kernel: Floats, gamma: float = 0.055) -> Floats:
     """The pull of each tap towards zero, which is strongest on the small ones."""
     tap = typical_tap(kernel)
-    return 0.055 * tap / (1 + 5 * kernel / tap)
+    return gamma * tap / (1 + 5 * kernel / tap)
 
 
 def _reliability(level: Level, misfit: Floats, chosen: Floats, side: int) -> Floats:

@@ -2,32 +2,24 @@
 
 import math
 from collections.abc import Sequence
-from typing import NamedTuple
 
 import numpy as np
 
 from unblur.blind.learned import learned
 from unblur.blind.level import Level
 from unblur.blind.pyramid import search, telling_view
-from unblur.blind.refit import interleave, nearest_non_negative
+from unblur.blind.refit import Equations, interleave
 from unblur.blind.scene import Scene
 from unblur.blind.sketches import Sketch
-from unblur.blind.spectra import Frame, power, slopes
-from unblur.blind.support import prune, trim, typical_tap
+from unblur.blind.support import trim
 from unblur.cascade.trees.field import Estimate, Field, Plane
-from unblur.cascade.trees.model import (
-    LEAST_BLIND_NOISE,
-    Cascade,
-    Model,
-    Refit,
-)
+from unblur.cascade.trees.model import LEAST_BLIND_NOISE, Cascade, Model
 from unblur.core.arrays import Floats
 from unblur.core.threads import parallel_map
 
 ROOM = 2
 """How many pixels a kernel may grow by on each side."""
 
-_FAINT = 0.03
 _PYRAMID_NOISE, _PYRAMID_STAGES, _SALIENT = 0.3, 3, 5
 
 
@@ -78,7 +70,7 @@ class Interleaving:
 
     def kernel_step(self, level: Level, kernel: Floats, sketch: Sketch) -> Floats:
         refit = self._cascade[self._done - 1].refit
-        return Equations.of(level, kernel, sketch).solve(refit) if refit else kernel
+        return Equations.of(level, kernel, sketch).solve(*refit) if refit else kernel
 
 
 def sketch_of(level: Level, kernel: Floats, scenes: Sequence[Floats]) -> Sketch:
@@ -88,29 +80,3 @@ def sketch_of(level: Level, kernel: Floats, scenes: Sequence[Floats]) -> Sketch:
     sharp, frame = np.pad(np.stack(scenes), margins, "edge"), level.frame
     predicted = frame.planes(frame.transfer(kernel) * frame.spectrum(sharp))
     return Sketch(sharp, predicted, np.zeros((), np.float32))
-
-
-class Equations(NamedTuple):
-    """‖∇y − k ∗ ∇x‖² as a quadratic in the change to `kernel`, over the energy of ∇x."""
-
-    kernel: Floats
-    pull: Floats
-    overlap: Floats
-
-    @classmethod
-    def of(cls, level: Level, kernel: Floats, sketch: Sketch) -> "Equations":
-        frame = level.frame
-        edges = frame.spectrum(slopes(sketch.sharp) * level.known)
-        misfit = frame.spectrum((level.observed - slopes(sketch.predicted)) * level.known)
-        pull = frame.window((edges.conj() * misfit).sum((0, 1)), kernel.shape)
-        overlap = frame.window(power(edges).sum((0, 1)), [2 * side - 1 for side in kernel.shape])
-        energy = overlap.max() + 1e-6
-        return cls(kernel, pull / energy, overlap / energy)
-
-    def solve(self, refit: Refit) -> Floats:
-        """Equation 7.4. Under a unit sum ‖k‖₁ is constant, so γ bears most on the small taps."""
-        tap = typical_tap(self.kernel)
-        pull = refit.stride * self.pull - refit.sparsity * tap / (1 + 5 * self.kernel / tap)
-        penalty = refit.smoothness * Frame(self.overlap.shape).roughness
-        fitted = nearest_non_negative(self.kernel, pull, self.overlap, penalty)
-        return prune(fitted, _FAINT) if fitted.any() else self.kernel

@@ -111,7 +111,7 @@ class Trainer:
                 equations = list(map(equations_of, examples, estimates))
                 refit = refit or learn_refit(examples[:_REFIT_EXAMPLES], equations)
                 pairs = zip(examples, equations, strict=True)
-                examples = [example.told(each.solve(refit)) for example, each in pairs]
+                examples = [example.told(each.solve(*refit)) for example, each in pairs]
             if not known:
                 stages.append(Stage(forest, refit))
                 arrays = to_arrays(self._model) | {"task": self._task}

@@ -7,9 +7,10 @@ import numpy as np
 from scipy import ndimage
 
 from unblur.blind.level import Level
+from unblur.blind.refit import Equations
 from unblur.blind.scene import View
 from unblur.blind.spectra import Frame, power
-from unblur.blind.trees import Equations, sketch_of
+from unblur.blind.trees import sketch_of
 from unblur.cascade.trees.field import Estimate
 from unblur.cascade.trees.model import Refit
 from unblur.core.arrays import Floats
@@ -35,7 +36,7 @@ def learn_refit(examples: Sequence[Example], equations: Sequence[Equations]) -> 
 
     def risk(refit: Refit) -> float:
         pairs = zip(examples, equations, strict=False)
-        return sum(harm(each.solve(refit), example) for example, each in pairs)
+        return sum(harm(each.solve(*refit), example) for example, each in pairs)
 
     best, least = _START, risk(_START)
     for factors in _FACTORS:
