@@ -39,6 +39,13 @@ def spoil(picture, kernel, noise=0.005):
     return blurred + noise * np.random.default_rng(0).standard_normal(picture.shape)
 
 
+def photograph(light, quality):
+    file = io.BytesIO()
+    shown = np.rint(255 * to_srgb(light.clip(0, 1))).astype(np.uint8)
+    Image.fromarray(shown).save(file, "JPEG", quality=quality)
+    return observe(np.asarray(Image.open(file)) / 255, encoding="srgb")
+
+
 def page():
     sheet = Image.new("L", (280, 240), 235)
     rng = np.random.default_rng(0)
@@ -77,12 +84,8 @@ def test_finds_the_size_of_a_large_shake_from_tiles():
 
 def test_finds_a_blur_of_light_in_a_jpeg_with_blown_highlights():
     light = to_light(data.astronaut() / 255)
-    shown = to_srgb(spoil(np.where(light > 0.85, 3 * light, light), HOOK, 0.002).clip(0, 1))
-    file = io.BytesIO()
-    Image.fromarray(np.rint(255 * shown[20:340, 60:400]).astype(np.uint8)).save(
-        file, "JPEG", quality=85
-    )
-    found = estimate_blur(observe(np.asarray(Image.open(file)) / 255, encoding="srgb"))
+    shaken = spoil(np.where(light > 0.85, 3 * light, light), HOOK, 0.002)
+    found = estimate_blur(photograph(shaken[20:340, 60:400], 85))
     assert likeness(found.kernel, HOOK) > 0.8 > likeness(found.kernel, HOOK[::-1, ::-1])
 
 
@@ -95,6 +98,13 @@ def test_finds_the_radius_of_defocus():
     found = estimate_blur(observe(spoil(ASTRONAUT, kernels.disk(5.3))[CROP]))
     assert 2 * widths(found.kernel)[1] == pytest.approx(5.3, abs=0.3)
     assert likeness(found.kernel, kernels.disk(5.3)) > 0.98
+
+
+@pytest.mark.parametrize("radius", [4, 7.5])
+def test_finds_defocus_in_a_jpeg(radius):
+    soft = spoil(to_light(data.astronaut() / 255), kernels.disk(radius), 0.002)
+    found = estimate_blur(photograph(soft[20:340, 60:400], 90))
+    assert likeness(found.kernel, kernels.disk(radius)) > 0.97
 
 
 def test_missing_pixels_are_no_evidence():
@@ -152,6 +162,16 @@ def test_a_sharp_subject_keeps_its_soft_background(kernel):
     found = estimate_blur(observe(picture))
     assert found.kernel.size == 1
     assert verdict.judge(Scene(observe(picture)), kernel).reason == verdict.PARTLY_SHARP
+
+
+@pytest.mark.parametrize("name", ["astronaut", "coffee", "chelsea"])
+def test_a_photographed_subject_in_focus_is_not_sharpened(name):
+    light = to_light(getattr(data, name)()[:300, 100:420] / 255)
+    rows, columns = np.indices(light.shape[:2])
+    subject = np.hypot((rows - 160) / 1.4, columns - 160)[..., None] < 60
+    front, back = (spoil(light, k, 0.002) for k in (kernels.gaussian(0.6), kernels.disk(7)))
+    found = estimate_blur(photograph(np.where(subject, front, back)[8:-8, 8:-8], 90))
+    assert found.kernel.size == 1
 
 
 def test_only_the_true_kernel_meets_no_objection():

@@ -1,4 +1,7 @@
-"""A lens out of focus. Edges tend to miss the rim of its disk, so disks are tried whole."""
+"""A lens out of focus. Edges tend to miss the rim of its disk, so disks are tried whole.
+
+The constants were fitted on held-out training photographs under disks, Gaussians and shakes.
+"""
 
 import numpy as np
 
@@ -6,34 +9,36 @@ from unblur.blind.evidence import Evidence
 from unblur.blind.scene import Scene
 from unblur.blind.support import likeness, rescale, widths
 from unblur.core.arrays import Floats
-from unblur.core.kernels import disk, gaussian
+from unblur.core.kernels import disk
 
-_ROUND = 0.5
-_FAVOUR = 0.01
-_SYMMETRIC = 0.55
+_ROUND, _SYMMETRIC = 0.25, 0.5
+# A disk's radius is twice its standard deviation, but the search tends to find too little.
+_RADII = np.geomspace(1.45, 4.7, 21)
+_CLEAR = 0.03
 
 
 def better_disk(scene: Scene, kernel: Floats, reach: int) -> Floats | None:
-    """The disk that explains the scene as well as a roundish `kernel` does, if there is one."""
+    """The disk that explains the scene better than a roundish `kernel` does, if there is one.
+
+    The evidence flatters any smooth blob, so the kernel's lead over a disk counts for little. A
+    true disk leads those a tenth larger and smaller, whose spectra have zeros in the wrong places.
+    """
     short, long = widths(kernel)
     if short < max(_ROUND * long, 0.7) or likeness(kernel, kernel[::-1, ::-1]) < _SYMMETRIC:
         return None
-    scale = min(3 / short, 1)
-    evidence = Evidence(scene.sample(scale, 192, 2 * 192**2), 48)
+    scale = min(1.3 / short, 1)
+    evidence = Evidence(scene.sample(scale, 160, 2 * 160**2), 48)
 
     def surprise(tried: Floats) -> float:
         return evidence.mean(evidence.surprise(tried.astype(np.float32)))
 
-    def best(radii: Floats) -> tuple[float, float]:
-        return min(
-            (surprise(disk(scale * r)), r) for r in np.unique(radii.clip(max=reach)).tolist()
-        )
+    def of_disk(radius: float) -> float:
+        return surprise(disk(scale * radius))
 
-    # A disk's radius is twice its standard deviation, but the search tends to find too little.
-    _, radius = best(short * np.geomspace(1.65, 3.8, 11))
-    least, radius = best(radius * np.linspace(0.94, 1.06, 5))
-    # Any smooth blob flatters a soft picture. A true disk also has the right zeros in its spectrum.
-    blobs = [gaussian(scale * radius * share) for share in (0.35, 0.45, 0.55)]
-    if least > min(surprise(rescale(kernel, scale)) + _FAVOUR, *map(surprise, blobs)):
-        return None
-    return disk(radius).astype(np.float32)
+    surprises = np.array([of_disk(radius) for radius in short * _RADII])
+    dips = surprises[:-4] + surprises[4:] - 3 * surprises[2:-2]
+    closer = short * _RADII[2 + dips.argmax()] * np.linspace(0.94, 1.04, 6)
+    least, radius = min((of_disk(radius), radius) for radius in closer.clip(max=reach).tolist())
+    lead = min(of_disk(0.9 * radius), of_disk(radius / 0.9)) - least
+    lead -= max(least - surprise(rescale(kernel, scale)), 0) / 5
+    return disk(radius).astype(np.float32) if lead > _CLEAR else None

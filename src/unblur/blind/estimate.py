@@ -97,13 +97,14 @@ def _estimate(
         return BlurEstimate(NO_KERNEL.copy(), shake=find_shake(scene, reach, True, progress))
     kernel = search_by_edges(scene, reach, progress=portion(progress, 0, 0.4))
     force = kind == "uniform"
+    if (disk := better_disk(scene, kernel, reach)) is not None:
+        reason = judge(scene, disk).reason
+        if reason != verdict.UNEXPLAINED:
+            return _decided(disk, reason, force)
     rolls = not force and may_roll(scene, kernel, reach)
     if rolls and (shake := find_shake(scene, reach, False, portion(progress, 0.4, 0.9))):
         return BlurEstimate(NO_KERNEL.copy(), shake=shake)
-    kernel, reason = _choose(scene, kernel, reach, force, finish)
-    if reason and (not force or kernel.size == 1):
-        return _left_alone(reason)
-    return BlurEstimate(kernel)
+    return _decided(*_choose(scene, kernel, reach, force, finish), force)
 
 
 def search_by_edges(
@@ -120,8 +121,6 @@ def _choose(
     scene: Scene, kernel: Floats, reach: int, force: bool, finish: Finish
 ) -> tuple[Floats, str | None]:
     """The likeliest of the search's kernel and its rivals, and the objection to it if any."""
-    if (disk := better_disk(scene, kernel, reach)) is not None:
-        return disk, judge(scene, disk).reason
     best = judge(scene, kernel)
     if best.reason != verdict.SHARP and best.merit < verdict.SURE_MERIT:
         rival = judge(scene, search_by_edges(scene, reach, patient=True))
@@ -143,6 +142,12 @@ def _choose(
         if streak is not None and (reason or likeness(streak, kernel) < 0.7):
             return streak, judge(scene, streak).reason and verdict.STREAKED
     return finish(scene, kernel, reach) if force or not reason else kernel, reason
+
+
+def _decided(kernel: Floats, reason: str | None, force: bool) -> BlurEstimate:
+    if reason and (not force or kernel.size == 1):
+        return _left_alone(reason)
+    return BlurEstimate(kernel)
 
 
 def _left_alone(reason: str) -> BlurEstimate:

@@ -7,7 +7,7 @@ from unblur.blind.level import Level
 from unblur.blind.scene import Scene, View
 from unblur.blind.spectra import power, slopes, squared
 from unblur.blind.support import rescale, widths
-from unblur.core.arrays import Floats
+from unblur.core.arrays import Floats, Mask
 
 _NOISE_RATIOS = (0.002, 0.015, 0.1, 1.0)
 
@@ -29,7 +29,8 @@ class Evidence:
 
     def __init__(self, view: View, block: int | None = None) -> None:
         self._view, self._block = view, block or max(view.light.shape[1:])
-        steps = np.sqrt(squared(slopes(view.light))) * view.trusted
+        # The grain of a bright sky is no edge, or it would vote for a sharp picture.
+        steps = np.maximum(np.sqrt(squared(slopes(view.light))) - 3 * view.noise, 0) * view.trusted
         steps[:, -1] = steps[:, :, -1] = 0
         sums = self._sums(steps)
         self.shares = sums / (sums.sum() + 1e-20)
@@ -60,7 +61,7 @@ class Evidence:
             costs.append(sparse + np.log(variance).mean((-2, -1), keepdims=True))
         return 0.5 * np.min(costs, 0)
 
-    def mean(self, blocks: Floats) -> float:
+    def mean(self, blocks: Floats | Mask) -> float:
         """The mean of a value over the blocks, each counting by its edges."""
         return float(np.vdot(self.shares, blocks))
 

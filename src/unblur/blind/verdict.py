@@ -11,6 +11,7 @@ from unblur.blind.spectra import slopes
 from unblur.blind.support import NO_KERNEL, rescale, widths
 from unblur.blind.symptoms import Symptoms
 from unblur.core.arrays import Floats
+from unblur.core.kernels import gaussian
 
 FEATURELESS = "The picture has no edges to find a blur from."
 SHARP = "No blur was found: the picture has sharp edges."
@@ -37,6 +38,7 @@ _WEIGHTS = Symptoms(
     direction=15.2,
 )
 LEAST_MERIT, SURE_MERIT = 1.0, 4.0
+_SHAKEN_MERIT, _SHAKEN_DIRECTION = 7.0, 0.03
 
 
 class Verdict(NamedTuple):
@@ -76,10 +78,30 @@ def judge_view(view: View, seen: Floats, kernel: Floats) -> Verdict:
     direction = evidence.mean(evidence.surprise(seen[..., ::-1, ::-1]) - surprise)
     symptoms = Symptoms.of(view, seen, kernel, direction)
     merit = _BASE_MERIT + float(np.dot(_WEIGHTS, symptoms))
-    # Around a clipped light even the true kernel fits badly, so harm there counts for less.
-    harmed = evidence.mean(np.maximum(-gains, 0) * np.where(evidence.whole, 1, 0.35))
-    if harmed > min(max(0.025, helped / 10), helped / 2):
+    if _harm(evidence, gains) > min(max(0.025, helped / 10), helped / 2):
         return Verdict(kernel, PARTLY_SHARP, merit, symptoms)
     # The longer a wrong kernel is, the more it ruins.
     needed = LEAST_MERIT + 1.5 * math.log(max(max(kernel.shape) / _LONG, 1))
-    return Verdict(kernel, None if merit > needed else UNEXPLAINED, merit, symptoms)
+    if merit <= needed:
+        return Verdict(kernel, UNEXPLAINED, merit, symptoms)
+    # A portrait can be shaken too. Defocus has no direction, so a clear one shows a shake.
+    shaken = merit > _SHAKEN_MERIT or direction > _SHAKEN_DIRECTION
+    in_focus = not shaken and _has_subject_in_focus(evidence, surprise)
+    return Verdict(kernel, PARTLY_SHARP if in_focus else None, merit, symptoms)
+
+
+def _harm(evidence: Evidence, gains: Floats) -> float:
+    # Around a clipped light even the true kernel fits badly, so harm there counts for less.
+    return evidence.mean(np.maximum(-gains, 0) * np.where(evidence.whole, 1, 0.35))
+
+
+def _has_subject_in_focus(evidence: Evidence, surprise: Floats) -> bool:
+    """Whether part of the view is only as soft as a lens makes it, and another part is softer.
+
+    Such a picture gives a spike in a haze, which suits each part better than no blur at all does.
+    """
+    crisp, middling, soft = (
+        evidence.surprise(gaussian(width).astype(np.float32)) for width in (0.7, 0.9, 1.3)
+    )
+    two_depths = evidence.mean(crisp < middling) > 0.2 and evidence.mean(soft < middling) > 0.3
+    return two_depths or _harm(evidence, crisp - surprise) > 0.08
