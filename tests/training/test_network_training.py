@@ -121,6 +121,17 @@ def test_the_command_resumes_and_its_model_can_be_passed_back(tmp_path, capsys):
     assert train(tmp_path, "-o", str(output)) == 1
 
 
+def test_a_model_for_noise_alone_denoises_and_refuses_a_blur(tmp_path):
+    Image.fromarray(PICTURE).save(tmp_path / "picture.png")
+    output = tmp_path / "mine.npz"
+    assert train(tmp_path, "-o", str(output), "--noise-only") == 0
+    sharp = PICTURE[..., 1] / 255
+    noisy = sharp + np.random.default_rng(0).normal(0, 0.1, sharp.shape)
+    assert np.std(unblur.denoise(noisy, model=output).image - sharp) < 0.06
+    with pytest.raises(ValueError, match="--noise-only"):
+        unblur.deblur(noisy, unblur.kernels.disk(2), model=output)
+
+
 @pytest.mark.parametrize(
     ("side", "options", "cause"), [(20, [], "at least 80"), (100, ["--device", "tpu"], "'tpu'")]
 )

@@ -11,8 +11,10 @@ import onnxruntime
 from unblur.cascade import archive
 from unblur.core import threads
 from unblur.core.arrays import Floats
+from unblur.core.shipped import MODELS
 
 STAGE_INPUTS = ("estimate", "bold", "wary", "coverage", "unit", "bent", "bias", "fine", "coarse")
+NOISE_ONLY = "noise_only"
 
 
 def graph_name(kind: str, channels: int) -> str:
@@ -65,8 +67,14 @@ class Model:
         return onnxruntime.InferenceSession(self._graphs[graph], options, ["CPUExecutionProvider"])
 
 
-def load(path: str | os.PathLike[str] | None = None) -> Model:
-    return archive.load(Model, "network", path)
+def load(path: str | os.PathLike[str] | None = None, blurred: bool = True) -> Model:
+    """The model in a file, or else the shipped one for pictures with or without blur."""
+    if path is None and not blurred:
+        path = MODELS / "denoiser.npz"
+    model = archive.load(Model, "network", path)
+    if blurred and NOISE_ONLY in model.weights:
+        raise ValueError(f"{path} was trained with --noise-only, so it cannot remove a blur")
+    return model
 
 
 @cache

@@ -92,7 +92,6 @@ def restore(
     """
     noise = noise or measure_noise(observation)
     blurs, doubt = observation.blurs, _DOUBT[observation.encoding] * estimated
-    options = _Options(load(model), noise, strength, doubt, uncertainty)
     joint = len(blurs) == 3 and all(_same(blurs[0], blur) for blur in blurs[1:])
     groups = [slice(0, 3)] if joint else [slice(c, c + 1) for c in range(len(blurs))]
     image = np.empty_like(observation.pixels)
@@ -101,6 +100,8 @@ def restore(
         valid = None if observation.valid is None else observation.valid[group]
         part = Observation(observation.pixels[group], blurs[group], valid, observation.encoding)
         report = portion(progress, index / len(groups), (index + 1) / len(groups))
+        trained = load(model, _is_blurred(part.blurs[0]))
+        options = _Options(trained, noise, strength, doubt, uncertainty)
         results = parallel_map(partial(_view, part, options, report), _turns(part, noise))
         image[group] = sum(each for each, _ in results) / len(results)
         if std is not None:
@@ -147,9 +148,8 @@ def _restore_together(
     """The image and its standard deviation, for one channel or three with the same blur."""
     model, noise, strength, doubt, uncertainty = options
     channels = len(observation.pixels)
-    kernels = observation.blurs[0].kernels
-    widest = min(kernels, key=lambda kernel: np.sum(kernel**2))
-    blurred = bool(kernels[:, widest.shape[0] // 2, widest.shape[1] // 2].min() < 1 - 1e-6)
+    widest = min(observation.blurs[0].kernels, key=lambda kernel: np.sum(kernel**2))
+    blurred = _is_blurred(observation.blurs[0])
     if blurred and noise.sky is not None and noise.correlation:
         # Correlated noise looks like faint sources: take it as white, at its strongest frequency.
         peak = noise.std / float(np.linalg.norm(gaussian(noise.correlation)))
@@ -291,6 +291,11 @@ def _without_halos(step: DataStep, light: Floats, std: float, side: int) -> Floa
     darkest = ndimage.minimum_filter(seen, (1, 1, side, side), mode="wrap") - 2 * std
     hidden = (10 * step.gather(step.clipped.astype(np.float32)) - 0.1).clip(0, 1)
     return light + hidden * np.maximum(darkest - light, 0)
+
+
+def _is_blurred(blur: Blur) -> bool:
+    _, rows, columns = blur.kernels.shape
+    return bool(blur.kernels[:, rows // 2, columns // 2].min() < 1 - 1e-6)
 
 
 def _same(first: Blur, second: Blur) -> bool:

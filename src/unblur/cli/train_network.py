@@ -51,7 +51,7 @@ def network(
     from unblur.cascade.model import load
     from unblur.files.atomic import replacing
 
-    trainer = Trainer(None if scratch else load(start).weights, device, seed)
+    trainer = Trainer(None if scratch else load(start, not noise_only).weights, device, seed)
     recorded = recorded_kernels(kernels)
     pictures = list(kept_pictures(folders, hold_out))
     output.parent.mkdir(parents=True, exist_ok=True)
@@ -72,6 +72,6 @@ def network(
             report=say,
         )
     with replacing(output, overwrite) as partial:
-        export(trainer.arrays(), partial)
+        export(trainer.arrays(), partial, noise_only)
     checkpoint.unlink()
     say(f"Wrote {output} after {trainer.steps} steps")

@@ -7,14 +7,14 @@ from pathlib import Path
 import torch
 
 from unblur.cascade import archive
-from unblur.cascade.model import STAGE_INPUTS, graph_name
+from unblur.cascade.model import NOISE_ONLY, STAGE_INPUTS, graph_name
 from unblur.core.arrays import Floats
 from unblur.training import integers, layers
 from unblur.training.graphs import onnx_graph
 from unblur.training.weights import compact, unstack
 
 
-def export(weights: Mapping[str, Floats], path: Path) -> None:
+def export(weights: Mapping[str, Floats], path: Path, noise_only: bool = False) -> None:
     """The file holds the weights once, and small ONNX graphs that refer to them by name."""
     tensors = {name: torch.tensor(value, dtype=torch.float32) for name, value in weights.items()}
     stage = unstack(tensors, "stage", torch.float32)[0]
@@ -30,4 +30,5 @@ def export(weights: Mapping[str, Floats], path: Path) -> None:
             graphs[graph_name(kind, channels)] = onnx_graph(in_integers, stage, inputs)
         network = partial(layers.spread, channels=channels)
         graphs[graph_name("spread", channels)] = onnx_graph(network, spread, {"fine": fine})
-    archive.write(path, "model", compact(tensors) | graphs)
+    marks = {NOISE_ONLY: 1} if noise_only else {}
+    archive.write(path, "model", {**compact(tensors), **graphs, **marks})
