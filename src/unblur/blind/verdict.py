@@ -81,11 +81,10 @@ def judge_view(view: View, seen: Floats, kernel: Floats) -> Verdict:
     if _harm(evidence, gains) > min(max(0.025, helped / 10), helped / 2):
         return Verdict(kernel, PARTLY_SHARP, merit, symptoms)
     # The longer a wrong kernel is, the more it ruins.
-    needed = LEAST_MERIT + 1.5 * math.log(max(max(kernel.shape) / _LONG, 1))
-    if merit <= needed:
+    if merit <= np.interp(max(kernel.shape), (_LONG, 2 * _LONG), (LEAST_MERIT, SURE_MERIT)):
         return Verdict(kernel, UNEXPLAINED, merit, symptoms)
-    # A portrait can be shaken too. Defocus has no direction, so a clear one shows a shake.
-    shaken = merit > _SHAKEN_MERIT or direction > _SHAKEN_DIRECTION
+    # A portrait can be shaken too, but defocus has no direction. A roll is crisp near its axis.
+    shaken = seen.ndim == 3 or merit > _SHAKEN_MERIT or direction > _SHAKEN_DIRECTION
     in_focus = not shaken and _has_subject_in_focus(evidence, surprise)
     return Verdict(kernel, PARTLY_SHARP if in_focus else None, merit, symptoms)
 
