@@ -23,14 +23,13 @@ def advantage(scene: Scene, kernel: Floats, rival: Floats) -> float:
 class Evidence:
     """Compares kernels on one view, in blocks of about `block` pixels a side, or tile by tile.
 
-    `shares` holds each block's part of the view's edges, and sums to 1. `whole` marks the blocks
-    without a clipped or missing pixel.
+    `shares` holds each block's part of the view's slopes above `grain`, and sums to 1. `whole`
+    marks the blocks without a clipped or missing pixel.
     """
 
-    def __init__(self, view: View, block: int | None = None) -> None:
+    def __init__(self, view: View, block: int | None = None, grain: float = 0) -> None:
         self._view, self._block = view, block or max(view.light.shape[1:])
-        # The grain of a bright sky is no edge, or it would vote for a sharp picture.
-        steps = np.maximum(np.sqrt(squared(slopes(view.light))) - 3 * view.noise, 0) * view.trusted
+        steps = np.maximum(np.sqrt(squared(slopes(view.light))) - grain, 0) * view.trusted
         steps[:, -1] = steps[:, :, -1] = 0
         sums = self._sums(steps)
         self.shares = sums / (sums.sum() + 1e-20)

@@ -69,7 +69,8 @@ def judge(scene: Scene, kernel: Floats) -> Verdict:
 
 def judge_view(view: View, seen: Floats, kernel: Floats) -> Verdict:
     """`seen` is the kernel as it acts in the view, or one like it for each tile."""
-    evidence = Evidence(view, max(32, *seen.shape[-2:]))
+    # The grain of a bright sky is no edge, or it would vote for a sharp picture.
+    evidence = Evidence(view, max(32, *seen.shape[-2:]), 3 * view.noise)
     surprise = evidence.surprise(seen)
     gains = evidence.surprise(NO_KERNEL) - surprise
     helped = evidence.mean(np.maximum(gains, 0))

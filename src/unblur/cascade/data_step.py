@@ -93,10 +93,13 @@ class DataStep:
     def start(self) -> Array:
         """A smooth first estimate, with any blown highlights in their places."""
         xp, problem, bend = self._xp, self.problem, self.problem.bend
-        if not (problem.blown and xp.any(self.clipped)):
+        clipped = xp.astype(self.clipped, xp.float32)
+        # Lamps may only be where most of their light fell on clipped pixels.
+        blown = problem.blown and xp.any(self.clipped)
+        if not (blown and xp.any(allowed := (5 * self.gather(clipped) - 2.5).clip(0, 1))):
             return self.smooth(problem.filled, 1.5)
         light = unstabilise(problem.filled, bend)
-        ground, lamps = self._highlights(light, xp.astype(self.clipped, xp.float32))
+        ground, lamps = self._highlights(light, clipped, allowed)
         glow = self.blur(lamps)
         # The lamps' shapes are uncertain, and so is every measurement that they light.
         hidden = self.blur(_positive(lamps - light))
@@ -172,14 +175,12 @@ class DataStep:
     def _within_bounds(self, light: Array) -> Array:
         return light.clip(self._lower, self._upper)
 
-    def _highlights(self, light: Array, clipped: Array) -> tuple[Array, Array]:
+    def _highlights(self, light: Array, clipped: Array, allowed: Array) -> tuple[Array, Array]:
         """Explain the data as a smooth ground, already blurred, and sharp lamps that add to it.
 
         A linear filter would take a clipped streak at its face value and ring all around it.
-        Richardson-Lucy's multiplicative steps gather the streak's light into its source. Lamps may
-        only be where most of their light fell on clipped pixels.
+        Richardson-Lucy's multiplicative steps gather the streak's light into its source.
         """
-        allowed = (5 * self.gather(clipped) - 2.5).clip(0, 1)
         haze = 0.02 if self.problem.bend is None else 0.02 * white(self.problem.bend)
         light = _positive(light) + haze
         lower, upper = self._lower + haze + 0.05 * clipped * light, self._upper + haze
