@@ -1,6 +1,6 @@
 """A lens out of focus. Edges tend to miss the rim of its disk, so disks are tried whole.
 
-The constants were fitted on held-out training photographs under disks, Gaussians and shakes.
+The constants were fitted on training photographs under disks, Gaussians and shakes.
 """
 
 import numpy as np
@@ -14,11 +14,12 @@ from unblur.core.kernels import disk
 _ROUND, _SYMMETRIC = 0.25, 0.5
 # A disk's radius is twice its standard deviation, but the search tends to find too little.
 _RADII = np.geomspace(1.45, 4.7, 21)
-_CLEAR = 0.03
+# In nats a pixel: the least lead over other disks, and the most lag behind the search's kernel.
+_LEAD, _LAG = 0.04, 0.22
 
 
 def better_disk(scene: Scene, kernel: Floats, reach: int) -> Floats | None:
-    """The disk that explains the scene better than a roundish `kernel` does, if there is one.
+    """The disk that a roundish `kernel` stands for, if there is one.
 
     The evidence flatters any smooth blob, so the kernel's lead over a disk counts for little. A
     true disk leads those a tenth larger and smaller, whose spectra have zeros in the wrong places.
@@ -40,5 +41,5 @@ def better_disk(scene: Scene, kernel: Floats, reach: int) -> Floats | None:
     closer = short * _RADII[2 + dips.argmax()] * np.linspace(0.94, 1.04, 6)
     least, radius = min((of_disk(radius), radius) for radius in closer.clip(max=reach).tolist())
     lead = min(of_disk(0.9 * radius), of_disk(radius / 0.9)) - least
-    lead -= max(least - surprise(rescale(kernel, scale)), 0) / 5
-    return disk(radius).astype(np.float32) if lead > _CLEAR else None
+    lag = least - surprise(rescale(kernel, scale))
+    return disk(radius).astype(np.float32) if lead > _LEAD and lag < _LAG else None
