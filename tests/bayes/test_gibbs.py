@@ -115,3 +115,11 @@ def test_chains_that_never_agree_say_so(monkeypatch):
     monkeypatch.setattr(gibbs, "_MOST_SWEEPS", 20)
     monkeypatch.setattr(gibbs, "_AGREED", 1.0)
     assert not gibbs.summarize(gaussian_problem()[0], 0.2, None, np.random.default_rng(0)).converged
+
+
+def test_only_chains_that_stop_gaining_near_the_goal_have_stalled():
+    looks = np.arange(1, 41)
+    assert gibbs.has_stalled(1.022 + 0.01 / looks)
+    assert not gibbs.has_stalled(1 + 1 / looks)
+    assert not gibbs.has_stalled(1.2 + 0.01 / looks)
+    assert not gibbs.has_stalled([1.022] * 5)

@@ -23,7 +23,8 @@ _MOST_BURN_IN = 200
 _FEWEST_SWEEPS = 16
 _MOST_SWEEPS = 1000
 _BURNT_IN = 0.04
-_AGREED = 1.016
+_AGREED, _NEARLY_AGREED = 1.016, 1.05
+_STALLED_SWEEPS = 96
 # A conditional mean feeds no later sweep, so its error averages out instead of adding up.
 _MEAN_TOLERANCE = 0.1
 
@@ -98,13 +99,14 @@ def summarize(
         burnt_in = chains[0].firmness - chains[1].firmness < _BURNT_IN
         if burnt_in or not solved():
             break
-    done = 0.15
+    done, factors = 0.15, []
     while not mixed and chains[0].count < _MOST_SWEEPS:
         progress(done)
         parallel_map(lambda chain: chain.run(_BLOCK, record=True), chains)
         factor = scale_reduction(chains)
         mixed = factor < _AGREED and chains[0].count >= _FEWEST_SWEEPS
-        if not solved():
+        factors.append(factor)
+        if not solved() or has_stalled(factors):
             break
         # The factor's excess over 1 falls as one over the number of sweeps.
         done = max(done, 0.15 + 0.8 * (_AGREED - 1) / (max(factor, _AGREED) - 1))
@@ -121,6 +123,16 @@ def summarize(
         drawn[:samples],
         burnt_in and mixed and solved(),
     )
+
+
+def has_stalled(factors: Sequence[float]) -> bool:
+    """Whether the chains nearly agree, and the later half of their sweeps hardly helped.
+
+    In a flat plane the broadest shapes can take thousands of sweeps to mix, for a tiny gain.
+    """
+    if len(factors) * _BLOCK < _STALLED_SWEEPS or factors[-1] > _NEARLY_AGREED:
+        return False
+    return factors[-1] - 1 > 0.85 * (factors[len(factors) // 2] - 1)
 
 
 class Chain:

@@ -3,6 +3,8 @@
 Commands import NumPy and the methods inside their functions, so that `--help` answers at once.
 """
 
+import atexit
+import gc
 import io
 import signal
 import sys
@@ -71,6 +73,8 @@ def main(arguments: list[str] | None = None) -> None:
     """Run the command and exit: 0, 1 if work failed, 2 for a wrong call, 130 on Ctrl-C."""
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
+    # Searching the imported modules for garbage at exit would take a tenth of a second.
+    atexit.register(gc.freeze)
     # A polite kill unwinds like Ctrl-C does, so that half-written files are removed.
     previous = signal.signal(signal.SIGTERM, lambda number, frame: sys.exit(128 + number))
     try:
