@@ -16,6 +16,7 @@ def test_the_operator_is_its_dense_matrix(frame, kernel, count, seed):
     rng = np.random.default_rng(seed)
     kernels, shares = rng.random((count, *kernel)), rng.random((count, *frame))
     kernels /= kernels.sum((1, 2), keepdims=True)
+    shares[1:] *= rng.random(shares[1:].shape) < seed / 99
     blur = Blur(kernels, shares / shares.sum(0) if count > 1 else None)
     operator = BlurOperator(blur, frame)
     dense = blur_matrix(blur, operator.scene_shape)
@@ -26,6 +27,10 @@ def test_the_operator_is_its_dense_matrix(frame, kernel, count, seed):
     excess = operator.normal_diagonal(weights).ravel() - weights.ravel() @ dense**2
     assert excess.min() > -1e-6
     assert count > 1 or excess.max() < 1e-6
+
+    powers = abs(np.fft.rfft2(kernels, operator.fft_shape)) ** 2
+    mean_shares = (shares / shares.sum(0)).mean((1, 2))
+    np.testing.assert_allclose(operator.power, np.tensordot(mean_shares, powers, 1), atol=1e-5)
 
 
 @pytest.mark.parametrize("shape", [(3, 5), (4, 2), (1, 6)])
