@@ -43,8 +43,8 @@ _UNEXPLAINED, _MOST_UNEXPLAINED = 0.018, 0.004
 _JPEG_STD = 2.2 / 255
 _SKY_STD = 0.012
 _SMALL = 400_000
-# On held-out photographs these bring the error bars, for one and three channels, to 90%.
-_WIDENING, _GRAIN = {1: 1.03, 3: 0.95}, 0.0045
+# On held-out photographs these bring the error bars, for one and three channels, to about 90%.
+_WIDENING, _GRAIN = {1: 1.03, 3: 0.9}, 0.0045
 _REACH = 6
 _STRONGEST_BEND = 100.0
 

@@ -17,7 +17,8 @@ from unblur.training.weights import Weights
 # Without VNNI instructions a processor sums pairs of products in 16 bits; larger filters overflow.
 _LARGEST_FILTER = 63
 _ZERO, _LARGEST = 128, 255
-_UNCLIPPED, _HEADROOM = 0.999, 1.2
+# Of inputs, hidden values and outputs. Rounding an output does far more harm than clipping it.
+_UNCLIPPED, _HEADROOM = (0.999, 0.999, 0.995), 1.2
 
 
 class Ranges:
@@ -38,9 +39,13 @@ class Ranges:
         steps = {}
         for name, calls in self._seen.items():
             by_stage = (torch.cat(calls[i :: self._stages], 2) for i in range(self._stages))
-            ranges = torch.stack([each.float().quantile(_UNCLIPPED, 2) for each in by_stage])
+            ranges = torch.stack([_ranges(each.float()) for each in by_stage])
             steps[f"{name}_steps"] = (_HEADROOM * ranges + 1e-3) / ranges.new_tensor(levels)
         return steps
+
+
+def _ranges(parts: Tensor) -> Tensor:
+    return torch.stack([p.quantile(share, 1) for p, share in zip(parts, _UNCLIPPED, strict=True)])
 
 
 def rehearsed(weights: Weights, name: str, features: Tensor) -> Tensor:
@@ -75,7 +80,10 @@ def _rounded(filters: Tensor, steps: Tensor) -> tuple[Tensor, Tensor]:
     """Whole filters for inputs that are counted in `steps`, and the step of each one's sum."""
     filters = filters * steps.reshape(-1, 1, 1)
     step = filters.abs().amax((1, 2, 3)) / _LARGEST_FILTER + 1e-12
-    return (filters / step.reshape(-1, 1, 1, 1)).round().to(torch.int8), step
+    # Rounding running sums keeps each filter's answer to a flat area nearly exact.
+    sums = (filters / step.reshape(-1, 1, 1, 1)).flatten(2).cumsum(2).round()
+    whole = sums - functional.pad(sums, (1, 0))[..., :-1]
+    return whole.reshape(filters.shape).to(torch.int8), step
 
 
 class _Branch(torch.autograd.Function):
