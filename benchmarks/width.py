@@ -7,7 +7,7 @@ is timed from the start of its process. The pictures are mosaics of colour16 und
 import sys
 import time
 from concurrent.futures import ProcessPoolExecutor
-from itertools import product
+from itertools import islice, product
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -82,7 +82,9 @@ COMMANDS = {
 def make_picture(data: DataFolder, side: int, mode: str, path: Path) -> None:
     """Write a shaken PNG, and beside it a copy with red and blue strokes."""
     size = side + len(KERNEL) - 1
-    case = next(known_blur([mosaic(data.pictures("colour16", mode), size, size)], [KERNEL], 2.55))
+    # The first picture is of star trails, which would be taken for a roll of the camera.
+    pictures = islice(data.pictures("colour16", mode), 1, None)
+    case = next(known_blur([mosaic(pictures, size, size)], [KERNEL], 2.55))
     picture = Image.fromarray(np.rint(255 * case.observed).astype(np.uint8))
     picture.save(path, compress_level=1)
     painted = np.array(picture.convert("RGB"))
