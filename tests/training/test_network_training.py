@@ -1,3 +1,5 @@
+from contextlib import closing
+
 import numpy as np
 import pytest
 import torch
@@ -11,6 +13,7 @@ from unblur.cli import main
 from unblur.training import integers, layers
 from unblur.training.examples import MIX, Examples, Kind
 from unblur.training.export import export
+from unblur.training.feed import feed
 from unblur.training.network import Trainer
 from unblur.training.weights import unstack
 
@@ -139,3 +142,15 @@ def test_the_command_names_what_stops_it(tmp_path, capsys, side, options, cause)
     Image.fromarray(PICTURE[:side]).save(tmp_path / "picture.png")
     assert train(tmp_path, "-o", str(tmp_path / "mine.npz"), *options) == 1
     assert cause in capsys.readouterr().err
+
+
+def test_workers_feed_batches_that_differ_and_that_a_trainer_can_learn_from():
+    fresh = Examples([PICTURE / 255], np.random.default_rng(2))
+    seen = {}
+    with closing(feed(fresh, 1, torch.device("cpu"), workers=2)) as batches:
+        while len(seen) < 6:
+            batch = next(batches)
+            seen[id(batch)] = batch
+    assert len({float(batch.sharp.sum()) for batch in seen.values()}) == 6
+    trainer = Trainer(model.load().weights, "cpu", 0)
+    assert all(trainer.learn(batch, 0.5) > 10 for batch in seen.values())

@@ -82,6 +82,7 @@ class DataStep:
         # SciPy's transforms are the faster ones on single-precision NumPy arrays.
         self._fft = scipy.fft if is_numpy_array(problem.filled) else xp.fft
         self._roughness = self._constant(roughness(frame or problem.filled.shape[-2:]))
+        self._opponent = self._constant(OPPONENT)
         self._adjoint = xp.conj(problem.transfer)
         self._power = xp.real(problem.transfer * self._adjoint) + 1e-12
         spread = correlation_of(problem.traits) ** 2
@@ -156,10 +157,10 @@ class DataStep:
         return exact, self._wiener(residual, wary)
 
     def to_opponent(self, planes: Array) -> Array:
-        return self._mix(OPPONENT, planes)
+        return self._mix(self._opponent, planes)
 
     def from_opponent(self, planes: Array) -> Array:
-        return self._mix(OPPONENT.T, planes)
+        return self._mix(self._opponent.T, planes)
 
     def _refill(self, blurred: Array, dampings: list[Array]) -> Array:
         """The data, with each pixel that was not measured set to what the others predict for it."""
@@ -225,7 +226,7 @@ class DataStep:
         if planes.shape[1] == 1:
             return planes
         flat = self._xp.reshape(planes, (*planes.shape[:2], -1))
-        return self._xp.reshape(self._constant(matrix) @ flat, planes.shape)
+        return self._xp.reshape(matrix @ flat, planes.shape)
 
     def _constant(self, values: Array) -> Array:
         return self._xp.asarray(values, device=device(self.problem.filled))

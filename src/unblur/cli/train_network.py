@@ -33,7 +33,9 @@ def network(
     ] = False,
     kernels: KernelsOption = None,
     hold_out: HoldOutOption = None,
-    batch: Annotated[int, typer.Option(min=1, help="Crops a step; more suit a GPU.")] = 6,
+    batch: Annotated[
+        int | None, typer.Option(min=1, help="Crops a step: 6, or 64 on a GPU.")
+    ] = None,
     device: Annotated[str | None, typer.Option(help="cpu or cuda; a GPU if there is one.")] = None,
     seed: SeedOption = 0,
     overwrite: OverwriteOption = False,

@@ -5,7 +5,6 @@ Some have their margins hidden, which is what a real picture's edge looks like t
 """
 
 from collections.abc import Sequence
-from functools import cache
 from typing import NamedTuple
 
 import numpy as np
@@ -96,7 +95,7 @@ class Examples:
         shares = np.array([MIX[kind] for kind in self._kinds])
         self._shares = shares / shares.sum()
         self._scenes = Scenes(pictures, SIDE, rng)
-        self._blur = cache(self._make_blur)
+        self._blurs: dict[tuple[int, bool], tuple[Floats, Floats, float]] = {}
         self._sensors = {
             "plain": self._plain,
             "lamps": self._lamps,
@@ -115,7 +114,17 @@ class Examples:
         problem = Problem(filled, lower, upper, transfer[None, :, None], bend, blown, traits)
         return Batch(problem, sharp, weight, ceiling)
 
-    def _make_blur(self, index: int, doubtful: bool) -> tuple[Floats, Floats, float]:
+    def branch(self, index: int) -> None:
+        """Make this copy give other examples than its original and the copies of other indices."""
+        self._rng = self._rng.spawn(index + 1)[index]
+
+    def _blur(self, doubtful: bool) -> tuple[Floats, Floats, float]:
+        key = int(self._rng.integers(_KERNELS)), doubtful
+        if key not in self._blurs:
+            self._blurs[key] = self._make_blur(doubtful)
+        return self._blurs[key]
+
+    def _make_blur(self, doubtful: bool) -> tuple[Floats, Floats, float]:
         """The true kernel, the one that the cascade is given, and how far to doubt that."""
         kernel = random_kernel(self._rng, self._recorded).astype(np.float32)
         if not doubtful:
@@ -131,7 +140,7 @@ class Examples:
             doubt = 0.0
         else:
             doubtful = rng.random() < (0.5 if camera else 0.22)
-            kernel, given, doubt = self._blur(int(rng.integers(_KERNELS)), doubtful)
+            kernel, given, doubt = self._blur(doubtful)
         blur = _Blur(kernels.transfer(kernel, (SIDE, SIDE)), kernel.size > 1, doubt > 0)
         seen = self._sensors[kind.sensor](kind.channels, blur)
         light = seen.light.astype(np.float32)

@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Callable, Iterable, Mapping, Sequence
+from contextlib import closing
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -15,14 +16,17 @@ from unblur.cascade.data_step import DataStep, Problem
 from unblur.cascade.stages import Step, run
 from unblur.core.arrays import Floats
 from unblur.core.progress import Progress, silent
+from unblur.core.threads import available
 from unblur.training import integers, layers
 from unblur.training.examples import Batch, Examples
+from unblur.training.feed import feed
 from unblur.training.hardware import fast_type, find_device, without_subnormals
 from unblur.training.optimiser import Optimiser, schedule
 from unblur.training.weights import unstack
 
 _CHECKPOINT_SECONDS = 60
 _WARM_UP_STEPS = 100
+_BATCH, _MOST_WORKERS = {"cpu": 6, "cuda": 64}, 12
 _EXACT_SHARE, _RANGING_CROPS = 0.7, 200
 _FINE_TUNING_PACE = 0.3
 _COVERED, _COVERING_STDS = 0.9, 1.645
@@ -67,7 +71,7 @@ class Trainer:
             return ((error(step) ** 2 * relative).mean((1, 2, 3)) + floor).log().mean()
 
         loss = cost(last)
-        score = -10 / np.log(10) * loss.item()
+        score = -10 / np.log(10) * loss.detach()
         if done < 0.3:
             loss = loss + 0.15 * (0.3 - done) * cost(earlier[self.steps % len(earlier)])
         loss.backward()
@@ -75,8 +79,10 @@ class Trainer:
         if self.steps % (3 if done > 0.8 else 12) == 0:
             aside = self._spread_loss(last, error(last).detach(), weight * ~blown)
         self.steps += 1
-        self._optimiser.step(self._pace * schedule(self.steps, _WARM_UP_STEPS, done), 0.5, aside)
-        return score
+        # A larger batch has a steadier gradient, and bears longer steps.
+        pace = min(self._pace * max(len(sharp) / _BATCH["cpu"], 1) ** 0.5, 1)
+        self._optimiser.step(pace * schedule(self.steps, _WARM_UP_STEPS, done), 0.5, aside)
+        return score.item()
 
     def arrays(self) -> dict[str, Floats]:
         """The weights, and any integer steps, as NumPy arrays."""
@@ -127,7 +133,7 @@ def train(
     pictures: Sequence[Floats],
     checkpoint: Path,
     minutes: float,
-    batch: int,
+    batch: int | None = None,
     *,
     recorded: Sequence[Floats] = (),
     noise_only: bool = False,
@@ -143,18 +149,21 @@ def train(
     examples = Examples(pictures, rng, recorded, noise_only)
     began, saved = time.monotonic() - trainer.seconds, trainer.seconds
     scores = []
-    while (done := trainer.seconds / (60 * minutes)) < 1:
-        progress(done)
-        with without_subnormals():
-            scores.append(trainer.learn(examples.batch(batch), done))
-        trainer.seconds = time.monotonic() - began
-        if trainer.seconds > _EXACT_SHARE * 60 * minutes and not trainer.integer_steps:
-            trainer.round_off(examples.batch(1) for _ in range(_RANGING_CROPS))
-        if trainer.seconds - saved > _CHECKPOINT_SECONDS:
-            trainer.save(checkpoint)
-            if report:
-                report(f"step {trainer.steps}: {np.nanmean(scores):.2f} dB")
-            saved, scores = trainer.seconds, []
+    workers = 0 if trainer.device.type == "cpu" else int(np.clip(available() - 2, 1, _MOST_WORKERS))
+    size = batch or _BATCH[trainer.device.type]
+    with closing(feed(examples, size, trainer.device, workers)) as batches:
+        while (done := trainer.seconds / (60 * minutes)) < 1:
+            progress(done)
+            with without_subnormals():
+                scores.append(trainer.learn(next(batches), done))
+            trainer.seconds = time.monotonic() - began
+            if trainer.seconds > _EXACT_SHARE * 60 * minutes and not trainer.integer_steps:
+                trainer.round_off(examples.batch(1) for _ in range(_RANGING_CROPS))
+            if trainer.seconds - saved > _CHECKPOINT_SECONDS:
+                trainer.save(checkpoint)
+                if report:
+                    report(f"step {trainer.steps}: {np.nanmean(scores):.2f} dB")
+                saved, scores = trainer.seconds, []
     trainer.save(checkpoint)
     progress(1.0)
 
