@@ -139,8 +139,6 @@ def main() -> None:
         print_header(*Runner.COLUMNS)
     if "blind" in parts:
         run.row("Levin, blind", captures, lambda case: deblur(case.observed).image, aligned_psnr)
-        forced = partial(deblur, blur="uniform")
-        run.row("Levin, uniform", captures, lambda case: forced(case.observed).image, aligned_psnr)
         run.row("Levin, not interleaved", captures, partial(uninterleaved, model), aligned_psnr)
     if "delta" in parts:
         run.row("Levin, from a delta", captures, over_a_pyramid, aligned_psnr)

@@ -138,7 +138,7 @@ def sampler(data, run):
     print_header("Temperature, grey levels²", "Minimizer", "Posterior mean", "Covered", "Seconds")
     for temperature in (1, 25**2 / 2, 25**2, 2 * 25**2):
         rows = []
-        for observed, sharp, _ in cases:
+        for observed, sharp, *_ in cases:
             start = run.clock()
             drawn = variational.sample(
                 observed, noise=25 / 255, temperature=temperature / 255**2, rng=0
