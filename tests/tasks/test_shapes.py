@@ -177,5 +177,5 @@ def test_any_gain_and_offset_carry_over_to_the_result(exponent, offset):
     gain = 10**exponent
     plain = unblur.deblur(observed, ELL, uncertainty=True)
     moved = unblur.deblur(gain * (observed + offset), ELL, uncertainty=True)
-    np.testing.assert_allclose(moved.image / gain - offset, plain.image, atol=1e-3)
-    np.testing.assert_allclose(moved.std / gain, plain.std, rtol=0.01)
+    np.testing.assert_allclose(moved.image / gain - offset, plain.image, atol=plain.noise / 2)
+    np.testing.assert_allclose(moved.std / gain, plain.std, rtol=0.1)

@@ -73,6 +73,10 @@ def test_a_gradient_with_a_star_has_no_seam(method):
         star = np.s_[8:33, 114:139]
         assert abs(difference[star].sum()) < 0.01 * 5000
         difference[star] = 0
+    if method == "network":
+        # Its rounding gives each pixel a little grain, where a seam would move a whole column.
+        assert np.abs(difference).max() < noise / 2
+        difference = difference.mean(0)
     assert np.abs(difference).max() < noise / 10
 
 

@@ -68,7 +68,8 @@ def read_only(values):
 def test_storage_changes_nothing(restored, store):
     counts = np.rint(SCENE * 4000 + 100)
     result = unblur.deblur(store(counts), G2)
-    assert rms(result.image - (restored * 4000 + 100)) < 2
+    # The networks' rounding moves pixels by about a tenth of the noise.
+    assert rms(result.image - (restored * 4000 + 100)) < 0.15 * 20
     assert result.image.mean() == pytest.approx(counts.mean(), rel=0.005)
     assert result.noise == pytest.approx(20, rel=0.05)
 
@@ -132,7 +133,7 @@ def test_clipped_lamps_have_no_dark_halo(kernel, white, dtype):
     result = unblur.deblur(observed, kernel).image / white
     distance = np.rint(ndimage.distance_transform_edt(~lamps))
     assert result[lamps].mean() > 2
-    assert ndimage.mean(result - scene, distance, range(1, 20)).min() > -0.06
+    assert ndimage.mean(result - scene, distance, range(1, 20)).min() > -0.05
     assert result.min() > scene.min() - 0.06
 
 

@@ -30,7 +30,7 @@ class Features(NamedTuple):
     pixels: Floats
 
     @classmethod
-    def of(cls, total: Floats, difference: Floats, hints: Floats) -> "Features":
+    def of(cls, total: Floats, difference: Floats, hints: Floats) -> Features:
         """From the padded planes of the sum and half difference, and (2, 4) planes of `hints`."""
         links: list[Floats] = []
         pixels = []

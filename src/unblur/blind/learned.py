@@ -40,7 +40,7 @@ class Round(NamedTuple):
     features: Array
 
     @classmethod
-    def of(cls, level: Level, kernel: Floats, sketch: Sketch) -> "Round | None":
+    def of(cls, level: Level, kernel: Floats, sketch: Sketch) -> Round | None:
         if (edges := Edges.of(level, kernel, sketch)) is None:
             return None
         unit = np.sqrt(level.contrast)

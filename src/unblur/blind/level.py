@@ -24,7 +24,7 @@ class Level:
         self.frame = frame = Frame(np.add(shape, kernel.shape[-2:]) + 3)
         before = np.subtract(frame.shape, shape) // 2
         self.margins = margins = [(0, 0), *zip(before, frame.shape - before - shape, strict=True)]
-        self.inside = (slice(None), *map(slice, before, before + shape))
+        self.inside = (slice(None), *map(slice, before, before + shape, strict=True))
         trusted = np.pad(view.trusted, margins)
         known = trusted & np.roll(trusted, -1, 1) & np.roll(trusted, -1, 2)
         self.known = known.astype(np.float32)

@@ -36,7 +36,7 @@ class Edges(NamedTuple):
     trust: Array
 
     @classmethod
-    def of(cls, level: Level, kernel: Floats, sketch: Sketch) -> "Edges | None":
+    def of(cls, level: Level, kernel: Floats, sketch: Sketch) -> Edges | None:
         steps = slopes(sketch.sharp)
         chosen = (squared(steps) > sketch.threshold) * level.known
         if not chosen.any():
@@ -74,7 +74,7 @@ class Equations(NamedTuple):
     overlap: Floats
 
     @classmethod
-    def of(cls, level: Level, kernel: Floats, sketch: Sketch) -> "Equations":
+    def of(cls, level: Level, kernel: Floats, sketch: Sketch) -> Equations:
         frame = level.frame
         edges = frame.spectrum(slopes(sketch.sharp) * level.known)
         misfit = frame.spectrum((level.observed - slopes(sketch.predicted)) * level.known)

@@ -40,7 +40,7 @@ class Patches(NamedTuple):
     heard: Floats
 
     @classmethod
-    def of(cls, scene: Scene, scale: float, side: int) -> "Patches":
+    def of(cls, scene: Scene, scale: float, side: int) -> Patches:
         """For kernels of about `side`."""
         shape = scene.shape_at(scale)
         cells = cells_over(shape, _PATCHES * min(min(shape) / 300, 1))

@@ -77,7 +77,7 @@ class Scene:
             first = np.multiply(cell, shape) // cells
             last = np.maximum(np.add(cell, 1) * shape // cells - patch, first)
             start = np.minimum(first * zoom, np.subtract(worth.shape, 1)).astype(int)
-            choices = worth[*map(slice, start, (last * zoom).astype(int) + 1)]
+            choices = worth[*map(slice, start, (last * zoom).astype(int) + 1, strict=True)]
             best = (start + np.unravel_index(choices.argmax(), choices.shape)) / zoom
             corners.append(np.rint(best).clip(first, last))
         return np.array(corners, int)

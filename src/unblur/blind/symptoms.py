@@ -33,7 +33,7 @@ class Symptoms(NamedTuple):
     """Its lead in nats a pixel over itself turned by 180°, which has the same spectrum."""
 
     @classmethod
-    def of(cls, view: View, seen: Floats, kernel: Floats, direction: float) -> "Symptoms":
+    def of(cls, view: View, seen: Floats, kernel: Floats, direction: float) -> Symptoms:
         """`seen` is the kernel as it acts in the view, or one for each tile."""
         level = Level(view, seen)
         level.refill(cartoon(level, seen).predicted)

@@ -5,7 +5,7 @@ import zipfile
 from collections.abc import Callable, Mapping
 from functools import lru_cache
 from pathlib import Path
-from typing import Any, Literal, TypeVar, get_args
+from typing import Any, Literal, get_args
 
 import numpy as np
 from numpy.typing import NDArray
@@ -16,7 +16,6 @@ VERSION = 1
 
 Kind = Literal["model", "checkpoint"]
 Method = Literal["network", "rtf", "edges", "local"]
-Loaded = TypeVar("Loaded")
 
 
 def write(path: Path, kind: Kind, arrays: Mapping[str, Any], method: Method = "network") -> None:
@@ -51,7 +50,7 @@ def shipped(method: Method) -> Path:
     return MODELS / f"{method}.npz"
 
 
-def load(
+def load[Loaded](
     reader: Callable[[Path], Loaded], method: Method, path: str | os.PathLike[str] | None
 ) -> Loaded:
     """What `reader` makes of a file, or of the shipped model. It is kept until the file changes."""

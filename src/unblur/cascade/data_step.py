@@ -9,7 +9,7 @@ from dataclasses import dataclass
 import scipy.fft
 from array_api_compat import array_namespace, device, is_numpy_array
 
-from unblur.cascade.traits import correlation_of, doubt_of
+from unblur.cascade.traits import are_photographs, correlation_of, doubt_of
 from unblur.core.arrays import Array, Shape
 from unblur.core.colour import OPPONENT
 from unblur.core.kernels import roughness
@@ -19,7 +19,8 @@ PHOTOGRAPH_BEND = 32.0
 
 _FIRST_REFILLS = (8.0, 3.0, 1.0, 0.4, 0.15, 0.06)
 _OVERSHOOT = 1.8
-_HIGHLIGHT_ROUNDS = 18
+# A lamp that is not gathered in full leaves a dark ring. Photographs get fewer rounds for speed.
+_HIGHLIGHT_ROUNDS, _PHOTOGRAPH_ROUNDS = 30, 18
 _GROUND_ROUNDS = (0, 1, 2, 4, 7, 11)
 
 
@@ -188,7 +189,8 @@ class DataStep:
         soft = 1.5 * self._xp.exp(-15 * self._roughness)
         ground, lamps = self.smooth(light * (1 - 0.5 * clipped), 15), allowed * light
         rate = 0.0
-        for done in range(_HIGHLIGHT_ROUNDS):
+        rounds = _PHOTOGRAPH_ROUNDS if are_photographs(self.problem.traits) else _HIGHLIGHT_ROUNDS
+        for done in range(rounds):
             expected = ground + _positive(self.blur(lamps))
             misfit = self._analyse(expected.clip(lower, upper) / expected - 1)
             if done in _GROUND_ROUNDS:

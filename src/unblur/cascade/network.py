@@ -289,8 +289,11 @@ def _without_halos(step: DataStep, light: Floats, std: float, side: int) -> Floa
     problem = step.problem
     seen = unstabilise(step.smooth(problem.filled, 1), problem.bend)
     darkest = ndimage.minimum_filter(seen, (1, 1, side, side), mode="wrap") - 2 * std
+    ground = ndimage.maximum_filter(darkest, (1, 1, side, side), mode="wrap")
     hidden = (10 * step.gather(step.clipped.astype(np.float32)) - 0.1).clip(0, 1)
-    return light + hidden * np.maximum(darkest - light, 0)
+    # What falls far short is a ring, and goes back up to the ground that the lamp stands on.
+    short = np.maximum(darkest - light, 0)
+    return light + hidden * (short + np.minimum(short, ground - darkest))
 
 
 def _is_blurred(blur: Blur) -> bool:

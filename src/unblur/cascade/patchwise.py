@@ -24,7 +24,7 @@ class Patches(NamedTuple):
     shares: list[Floats]
 
     @classmethod
-    def around(cls, weights: Floats, margins: list[tuple[int, int]], side: int) -> "Patches":
+    def around(cls, weights: Floats, margins: list[tuple[int, int]], side: int) -> Patches:
         """For `weights` that are drawn out over the `margins` of a frame; kernels span `side`."""
         room = max(side // 2 + 4, _LEAST_MARGIN)
         shape, places = [], []

@@ -37,6 +37,10 @@ def describe(
     return np.array(traits, np.float32)
 
 
+def are_photographs(traits: Any) -> bool:
+    return bool(traits[:, 6].all())
+
+
 def correlation_of(traits: Any) -> Any:
     """From (batch, TRAITS), as (batch, 1, 1, 1)."""
     return traits[:, 7, None, None, None] / 1.5

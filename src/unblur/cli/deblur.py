@@ -51,7 +51,7 @@ class Deblur(RestoringCommand):
         Option(metavar="FILE", help="For --blur local: also draw each region's kernel."),
     ] = None
 
-    def products(self) -> list["Product"]:
+    def products(self) -> list[Product]:
         from unblur.cli.outputs import drawings, kernel_product
 
         found = [kernel_product("save-kernel", self.save_kernel)] if self.save_kernel else []

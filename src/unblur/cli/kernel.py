@@ -46,12 +46,12 @@ class Kernel(FileCommand):
         ),
     ] = False
 
-    def products(self) -> list["Product"]:
+    def products(self) -> list[Product]:
         from unblur.cli.outputs import kernel_product
 
         return [kernel_product("output", self.output)]
 
-    def prepare(self, tasks: list["Task"]) -> Shared:
+    def prepare(self, tasks: list[Task]) -> Shared:
         from unblur.cli.stamps import spelled
 
         if self.point_source and (self.blur != "auto" or self.kernel_size):
@@ -60,7 +60,7 @@ class Kernel(FileCommand):
         deciding = self.encoding, self.hdu, self.blur, self.kernel_size, self.point_source
         return Shared(keywords, spelled(keywords, "kernel", *deciding))
 
-    def work(self, task: "Task", shared: Shared, progress: Progress) -> Record:
+    def work(self, task: Task, shared: Shared, progress: Progress) -> Record:
         from unblur.cli.outputs import kernel_notes
         from unblur.cli.stamps import is_stamped, stamp_for
         from unblur.cli.subject import Subject

@@ -17,13 +17,13 @@ class Noise(FileCommand):
 
     kernel: KernelOption = None
 
-    def prepare(self, tasks: list["Task"]) -> Shared:
+    def prepare(self, tasks: list[Task]) -> Shared:
         from unblur.cli.arguments import load_kernel
 
         known = {} if self.kernel is None else {"kernel": load_kernel(self.kernel)}
         return Shared(super().prepare(tasks).keywords | known)
 
-    def work(self, task: "Task", shared: Shared, progress: Progress) -> Record:
+    def work(self, task: Task, shared: Shared, progress: Progress) -> Record:
         from unblur.cli.subject import Subject
 
         picture = unblur.read(task.source, hdu=self.hdu)

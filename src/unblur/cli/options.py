@@ -98,17 +98,17 @@ class FileCommand:
         Option(metavar="ADDRESS", help="Spread the files over this Dask scheduler's workers."),
     ] = None
 
-    def products(self) -> list["Product"]:
+    def products(self) -> list[Product]:
         """The kinds of file that are written for each input."""
         return []
 
-    def prepare(self, tasks: list["Task"]) -> Shared:
+    def prepare(self, tasks: list[Task]) -> Shared:
         """Check the options and read the files that they name."""
         from unblur.cli.arguments import load_mask
 
         return Shared({} if self.mask is None else {"mask": load_mask(self.mask)})
 
-    def work(self, task: "Task", shared: Shared, progress: Progress) -> Record:
+    def work(self, task: Task, shared: Shared, progress: Progress) -> Record:
         raise NotImplementedError
 
     def summary(self, record: Record) -> str:

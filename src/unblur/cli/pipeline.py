@@ -63,7 +63,7 @@ def _measure_series(
     for task in tasks:
         try:
             picture = read(task.source, hdu=command.hdu)
-        except (ValueError, OSError):
+        except ValueError, OSError:
             continue  # it is reported when its turn comes
         # Blur and noise come from the whole picture, however little of it is restored.
         corner = keywords | {"region": (slice(0, 1), slice(0, 1))}

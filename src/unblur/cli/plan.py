@@ -33,7 +33,7 @@ class Task:
     targets: dict[str, Path]
     in_batch: bool
 
-    def absolute(self) -> "Task":
+    def absolute(self) -> Task:
         targets = {key: path.absolute() for key, path in self.targets.items()}
         return Task(self.source.absolute(), targets, self.in_batch)
 

@@ -59,7 +59,7 @@ class RestoringCommand(FileCommand):
     ] = "foe"
     seed: Annotated[int, Option(min=0, metavar="N", help="The randomness of gibbs.")] = 0
 
-    def products(self) -> list["Product"]:
+    def products(self) -> list[Product]:
         from unblur.cli.outputs import drawings, picture_product, uncertainty_product
 
         mark = "denoised" if self.function == "denoise" else "deblurred"
@@ -73,7 +73,7 @@ class RestoringCommand(FileCommand):
         """The library's function, which the command is named after."""
         return type(self).__name__.lower()
 
-    def prepare(self, tasks: list["Task"]) -> Shared:
+    def prepare(self, tasks: list[Task]) -> Shared:
         from unblur.cli.pipeline import prepare
 
         return prepare(self, tasks, super().prepare(tasks).keywords | self.own_keywords())
@@ -81,7 +81,7 @@ class RestoringCommand(FileCommand):
     def own_keywords(self) -> dict[str, object]:
         raise NotImplementedError
 
-    def work(self, task: "Task", shared: Shared, progress: Progress) -> Record:
+    def work(self, task: Task, shared: Shared, progress: Progress) -> Record:
         from unblur.cli.pipeline import restore_file
 
         return restore_file(self, task, shared, progress)

@@ -59,7 +59,7 @@ class Simulate(FileCommand):
     format: FormatOption = None
     depth: DepthOption = None
 
-    def products(self) -> list["Product"]:
+    def products(self) -> list[Product]:
         from unblur.cli.outputs import kernel_product, picture_product
 
         sharp = picture_product(self.save_sharp, self.format, self.depth, "", "save-sharp")
@@ -67,7 +67,7 @@ class Simulate(FileCommand):
         output = picture_product(self.output, self.format, self.depth, "blurred")
         return [output, *(product for product in further if product.given is not None)]
 
-    def prepare(self, tasks: list["Task"]) -> Shared:
+    def prepare(self, tasks: list[Task]) -> Shared:
         from unblur.cli.arguments import load_kernel, wrong_call
         from unblur.cli.stamps import spelled
         from unblur.core.checks import check_number
@@ -81,7 +81,7 @@ class Simulate(FileCommand):
         deciding = self.encoding, self.hdu, self.depth, self.kernel_size, self.noise, self.seed
         return Shared(keywords, spelled(keywords, "simulate", *deciding))
 
-    def work(self, task: "Task", shared: Shared, progress: Progress) -> Record:
+    def work(self, task: Task, shared: Shared, progress: Progress) -> Record:
         import numpy as np
 
         from unblur.cli.outputs import DEPTHS
@@ -140,5 +140,5 @@ class Simulate(FileCommand):
             *record["kernel_size"], **record
         )
 
-    def _encoding(self, picture: "Picture") -> Any:
+    def _encoding(self, picture: Picture) -> Any:
         return picture.presumed_encoding if self.encoding == "auto" else self.encoding

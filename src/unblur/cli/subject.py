@@ -24,7 +24,7 @@ class Subject:
     keywords: dict[str, Any]
 
     @classmethod
-    def of(cls, picture: Picture, command: FileCommand, shared: dict[str, Any]) -> "Subject":
+    def of(cls, picture: Picture, command: FileCommand, shared: dict[str, Any]) -> Subject:
         """`shared` holds keywords that are the same for every input."""
         axes, image, unit = picture.axes, picture.pixels, 1.0
         channel_axis = next((axes.index(axis) for axis in "SC" if axis in axes), None)

@@ -48,7 +48,7 @@ def train_extra() -> Iterator[None]:
         raise ImportError(f"training needs {error.name}: pip install 'unblur[train]'") from error
 
 
-def kept_pictures(folders: list[Path], hold_out: int | None) -> Iterator["Floats"]:
+def kept_pictures(folders: list[Path], hold_out: int | None) -> Iterator[Floats]:
     """`training_pictures`, less every `hold_out`-th of the first folder."""
     for index, picture in enumerate(training_pictures(folders[:1])):
         if not hold_out or index % hold_out:
@@ -57,7 +57,7 @@ def kept_pictures(folders: list[Path], hold_out: int | None) -> Iterator["Floats
         yield from training_pictures(folders[1:])
 
 
-def training_pictures(folders: list[Path]) -> Iterator["Floats"]:
+def training_pictures(folders: list[Path]) -> Iterator[Floats]:
     """Each picture, in name order, as float32 on a 0..1 scale: (height, width, 1 or 3).
 
     The planes of a stack and the bands of a multi-band picture come one by one. A file that cannot
@@ -90,7 +90,7 @@ def training_pictures(folders: list[Path]) -> Iterator["Floats"]:
         raise ValueError(f"no pictures to learn from in {', '.join(map(str, folders))}")
 
 
-def recorded_kernels(folder: Path | None) -> list["Floats"]:
+def recorded_kernels(folder: Path | None) -> list[Floats]:
     """The kernels in a folder, in name order: two odd sides each, summing to 1. None gives none.
 
     Those of a file come one by one. A file that holds no kernel is named and passed over.

@@ -72,7 +72,7 @@ class Layout:
     @classmethod
     def of(
         cls, shape: Shape, channel_axis: int | None, stack_axis: int | Sequence[int] | None = None
-    ) -> "Layout":
+    ) -> Layout:
         if 0 in shape:
             raise ValueError(f"the image is empty: its shape is {shape}")
         if len(shape) < 2:

@@ -96,7 +96,7 @@ class BlurOperator:
     def _squared_conjugate(self) -> np.ndarray:
         return self.transform(self._kernels[0, ::-1, ::-1] ** 2)
 
-    def _spread(self, frame: Floats, gains: Callable[["BlurOperator"], np.ndarray]) -> Floats:
+    def _spread(self, frame: Floats, gains: Callable[[BlurOperator], np.ndarray]) -> Floats:
         if self._parts is None:
             spectrum = self.transform(frame)
             spectrum *= gains(self)

@@ -49,7 +49,7 @@ class Stencil:
     diagonal: Floats
 
     @classmethod
-    def assemble(cls, filters: Floats, weights: Floats) -> "Stencil":
+    def assemble(cls, filters: Floats, weights: Floats) -> Stencil:
         """The matrix for one plane of clique weights for each filter."""
         _, rows, columns = filters.shape
         offsets: dict[tuple[int, int], int] = {}

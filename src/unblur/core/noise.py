@@ -76,7 +76,7 @@ class Blocks(NamedTuple):
     frequencies: Floats
 
     @classmethod
-    def cut(cls, pieces: Sequence[Floats], largest: Shape = _SHAPES[0]) -> "Blocks":
+    def cut(cls, pieces: Sequence[Floats], largest: Shape = _SHAPES[0]) -> Blocks:
         """Overlapping blocks of (channels, height, width) pieces, less those that hold a NaN."""
         shape = [min(largest[i], *(piece.shape[i + 1] for piece in pieces)) for i in (0, 1)]
         # An odd stride meets JPEG's grid at every phase.
@@ -95,7 +95,7 @@ class Blocks(NamedTuple):
         return cls(power, means, frequencies).only(usable)
 
     @classmethod
-    def fit(cls, pieces: Sequence[Floats]) -> "Blocks":
+    def fit(cls, pieces: Sequence[Floats]) -> Blocks:
         """The largest blocks of which enough fit between the missing pixels."""
         holes = any(np.isnan(piece).any() for piece in pieces)
         for shape in _SHAPES:
@@ -104,14 +104,14 @@ class Blocks(NamedTuple):
                 break
         return blocks
 
-    def only(self, chosen: Mask) -> "Blocks":
+    def only(self, chosen: Mask) -> Blocks:
         if chosen.all():
             return self
         return Blocks(self.power[chosen], self.means[chosen], self.frequencies)
 
     def average(self, chosen: Mask) -> Floats:
         """Each block's mean power over some coefficients."""
-        return self.power @ (chosen / max(chosen.sum(), 1)).astype(self.power.dtype)
+        return self.power @ (chosen / max(int(chosen.sum()), 1)).astype(self.power.dtype)
 
     def coarse_and_fine(self) -> tuple[Floats, Floats]:
         """Each block's power where pictures have most of their detail, and where least."""

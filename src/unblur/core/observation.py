@@ -21,7 +21,7 @@ class Blur:
     weights: Floats | None = None
 
     @classmethod
-    def uniform(cls, kernel: Floats) -> "Blur":
+    def uniform(cls, kernel: Floats) -> Blur:
         return cls(np.asarray(kernel, np.float32)[None])
 
 

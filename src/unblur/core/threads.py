@@ -5,10 +5,6 @@ from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from contextvars import ContextVar
-from typing import TypeVar
-
-Item = TypeVar("Item")
-Outcome = TypeVar("Outcome")
 
 _limit: ContextVar[int | None] = ContextVar("threads", default=None)
 
@@ -32,7 +28,9 @@ def limited(count: int | None) -> Iterator[None]:
         _limit.reset(token)
 
 
-def parallel_map(work: Callable[[Item], Outcome], items: Iterable[Item]) -> list[Outcome]:
+def parallel_map[Item, Outcome](
+    work: Callable[[Item], Outcome], items: Iterable[Item]
+) -> list[Outcome]:
     """`work` on each item, in order. Nested calls share the budget instead of multiplying it."""
     items = list(items)
     budget = available()

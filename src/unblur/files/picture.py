@@ -61,7 +61,7 @@ class Picture:
     format: str = ""
     metadata: dict[str, Any] = field(default_factory=dict)
     storage: dict[str, Any] = field(default_factory=dict)
-    others: tuple["Picture", ...] = ()
+    others: tuple[Picture, ...] = ()
     notes: tuple[str, ...] = ()
 
     def __array__(self, dtype: DTypeLike | None = None, copy: bool | None = None) -> NDArray[Any]:
@@ -113,7 +113,7 @@ class Picture:
             [self.pixels.reshape(*self.alpha.shape, -1), self.alpha[..., None]], -1
         )
 
-    def holding(self, pixels: NDArray[Any]) -> "Picture":
+    def holding(self, pixels: NDArray[Any]) -> Picture:
         """This picture with new values in the same units, to be stored in the same type."""
         if pixels.shape != self.pixels.shape:
             raise ValueError(
@@ -122,7 +122,7 @@ class Picture:
             )
         return replace(self, pixels=pixels, storage={"dtype": self.pixels.dtype} | self.storage)
 
-    def cropped(self, rows: slice, columns: slice) -> "Picture":
+    def cropped(self, rows: slice, columns: slice) -> Picture:
         """A region of every plane. Writers move sky coordinates along with it."""
         index = (*[slice(None)] * len(self.stack), rows, columns)
         top, left = self.storage.get("origin", (0, 0))

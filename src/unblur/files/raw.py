@@ -42,7 +42,7 @@ def _preview_tags(raw: rawpy.RawPy) -> bytes:
     """Formats that are not built on TIFF keep their tags in the JPEG preview, if anywhere."""
     try:
         preview = raw.extract_thumb()
-    except (rawpy.LibRawNoThumbnailError, rawpy.LibRawUnsupportedThumbnailError):
+    except rawpy.LibRawNoThumbnailError, rawpy.LibRawUnsupportedThumbnailError:
         return b""
     if preview.format != rawpy.ThumbFormat.JPEG:
         return b""

@@ -171,6 +171,6 @@ def _number(cell: str, mark: str, line: int) -> float:
         whole = re.sub("[.,' ]", "", whole)
     try:
         value = float(whole + "." * len(point) + fraction) / float(bottom or 1)
-    except (ValueError, ZeroDivisionError):
+    except ValueError, ZeroDivisionError:
         raise ValueError(f"line {line}: {cell[:30]!r} is not a number like the others") from None
     return value / 100 if cell.endswith("%") else value

@@ -53,7 +53,7 @@ class Call(NamedTuple):
         tile: int | None,
         threads: int | None,
         progress: Progress | None,
-    ) -> "Call":
+    ) -> Call:
         region = checked_region(region, source.frame)
         area = math.prod(span.stop - span.start for span in region)
         pixels = area * math.prod(source.stack) * len(source.groups)

@@ -51,7 +51,7 @@ def draw(
     }
     if std is not None:
         spread = shown(std).mean(0, keepdims=True)
-        top = np.quantile(spread, 0.999)
+        top = float(np.quantile(spread, 0.999))
         panels[f"Uncertainty, 0 to {top:.3g}"] = _panel(spread, 0, top, side)
     if labels is not None:
         panels["Blurred regions"] = _panel(

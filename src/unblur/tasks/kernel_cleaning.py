@@ -77,10 +77,10 @@ def _without_background(taps: Floats) -> tuple[Floats, float]:
     bends = np.concatenate([np.diff(side, 2) for side in (*taps[[0, -1]], *taps.T[[0, -1]])])
     noise = float(np.median(np.abs(bends))) / (0.6745 * np.sqrt(6))
     level = float(np.median(corners))
-    peak = taps.max() - level
+    peak = float(taps.max() - level)
     if peak <= 0 and np.median(middles) == level and taps.mean() > 0.7 * level > taps.min():
         raise ValueError("the kernel is dark on a light ground; invert it")
-    doubt = 4 * noise / np.sqrt(len(middles))
+    doubt = 4 * noise / len(middles) ** 0.5
     slope = abs(np.median(middles) - level)
     if peak <= 10 * noise or slope > min(0.2 * abs(level), 0.03 * peak) + min(doubt, 0.02 * peak):
         return taps, 0.0

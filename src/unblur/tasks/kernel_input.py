@@ -19,7 +19,7 @@ class KnownBlur(NamedTuple):
     background: float = 0.0
 
     @classmethod
-    def shared(cls, blur: ChannelBlur, source: Source, background: float = 0.0) -> "KnownBlur":
+    def shared(cls, blur: ChannelBlur, source: Source, background: float = 0.0) -> KnownBlur:
         return cls((blur,) * source.channels, blur, background)
 
     @property

@@ -19,8 +19,8 @@ def kernel_sheet(blur: VaryingBlur) -> Floats:
         np.linspace(0, cells - 1, min(cells, _MOST_CELLS)).round().astype(int)
         for cells in blur.weights.shape[1:]
     )
-    cells = np.tensordot(blur.weights[:, rows[:, None], columns], trimmed(blur.kernels), (0, 0))
-    cells = np.maximum(cells, 0) / cells.max((2, 3), keepdims=True)
+    mixed = np.tensordot(blur.weights[:, rows[:, None], columns], trimmed(blur.kernels), (0, 0))
+    cells = np.maximum(mixed, 0) / mixed.max((2, 3), keepdims=True)
     cells = np.pad(cells, [(0, 0), (0, 0), (1, 1), (1, 1)])
     cells = np.pad(cells, [(0, 0), (0, 0), (0, 1), (0, 1)], constant_values=_RULE)
     return np.block([list(row) for row in cells])[:-1, :-1]

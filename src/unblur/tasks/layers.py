@@ -169,7 +169,7 @@ def _working(source: Source) -> tuple[Floats, Mask | None, list[float], float]:
 
 
 def _at_full_size(
-    plane: Floats, reduced: Floats, split: "Split", channel: int, share: Floats, noise: float
+    plane: Floats, reduced: Floats, split: Split, channel: int, share: Floats, noise: float
 ) -> tuple[Floats, Floats]:
     """One channel's first layer and sum.
 

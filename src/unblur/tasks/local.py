@@ -48,7 +48,7 @@ def check_local(
 class LocalBlur:
     """The `regions` of a view that is `factor` times smaller than the frame, and how to finish."""
 
-    regions: "Regions"
+    regions: Regions
     factor: int
     finish: str
     method: Method
@@ -125,7 +125,7 @@ def _marked(where: ArrayLike, source: Source) -> Mask:
     return marked
 
 
-def _view(source: Source, bands: Sequence[Band], factor: int) -> "Picture":
+def _view(source: Source, bands: Sequence[Band], factor: int) -> Picture:
     """The colours, or the mean of a few bands, in cells of `factor` pixels a side."""
     step = factor * max(_STRIP // (factor * source.frame[1]), 1)
     pictures = []
@@ -151,7 +151,7 @@ def _cells(planes: Floats, side: int) -> Floats:
         return pooled(np.where(valid, planes, 0), side) / pooled(valid.astype(np.float32), side)
 
 
-def _picture(working: Floats, band: Band, louder: float) -> "Picture":
+def _picture(working: Floats, band: Band, louder: float) -> Picture:
     from unblur.blind.local.picture import Picture
 
     assert band.noise is not None

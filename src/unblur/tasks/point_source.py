@@ -118,7 +118,7 @@ def _light(source: Source, window: Window, encoding: Encoding) -> tuple[Floats, 
     for channel in range(window.channels.start, window.channels.stop):
         values = source.read_channel(window.plane, channel)
         known = values[~np.isnan(values)]
-        top = known.max()
+        top = float(known.max())
         full = dtype.kind in "ui" and top == np.iinfo(dtype).max
         if full or (np.count_nonzero(known == top) >= _PLATEAU and _exact(known, top, dtype)):
             clipped |= values == top

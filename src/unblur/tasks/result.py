@@ -75,7 +75,7 @@ class Result:
     encoding: Encoding
     _before: Source
 
-    def figure(self) -> "Image.Image":
+    def figure(self) -> Image.Image:
         """Before, after, kernel, noise level and, if there are any, uncertainty and labels.
 
         Of a large picture it shows the middle, and of a stack the middle plane.

@@ -47,7 +47,7 @@ class Source:
         stack_axis: int | Sequence[int] | None = None,
         alpha: bool | None = None,
         colour: bool = True,
-    ) -> "Source":
+    ) -> Source:
         array = _as_array(image, "image")
         layout = Layout.of(array.shape, channel_axis, stack_axis)
         planes = layout.planes(array)
@@ -97,7 +97,7 @@ class Source:
             raise ValueError("every pixel of a channel is missing: NaN, Inf, or True in the mask")
         return values
 
-    def part(self, rows: slice, columns: slice) -> "Source":
+    def part(self, rows: slice, columns: slice) -> Source:
         missing = None if self.missing is None else self.missing[..., rows, columns]
         return replace(self, planes=self.planes[..., rows, columns], missing=missing)
 

@@ -4,7 +4,7 @@ import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from itertools import islice
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -23,8 +23,6 @@ from unblur.tasks.varying import ChannelBlur, VaryingBlur, blur_over
 _WHOLE = 2_000_000  # pixels that are surveyed in one piece
 _PATCH, _PATCHES = 384, 12  # the sample of a larger picture
 _BANDS = 8
-
-Item = TypeVar("Item")
 
 
 @dataclass(frozen=True)
@@ -65,7 +63,7 @@ class Sample(NamedTuple):
     values: list[Floats]
 
 
-def a_few(bands: Sequence[Item]) -> Sequence[Item]:
+def a_few[Item](bands: Sequence[Item]) -> Sequence[Item]:
     """Evenly spaced bands that stand for all in a search for their blur."""
     return bands[:: math.ceil(len(bands) / _BANDS)]
 

@@ -24,7 +24,7 @@ class Cuts:
     halo: int
 
     @classmethod
-    def around(cls, wanted: slice, size: int, tile: int, halo: int) -> "Cuts":
+    def around(cls, wanted: slice, size: int, tile: int, halo: int) -> Cuts:
         start = max(wanted.start // GRID * GRID - halo, 0)
         length = min(wanted.stop + halo, size) - start
         count = 1 if length <= tile + 2 * halo else math.ceil(length / tile)

@@ -49,7 +49,7 @@ class VaryingBlur:
         self.background = max((kernel.background for kernel in cleaned), key=abs)
 
     @classmethod
-    def from_grid(cls, grid: Any) -> "VaryingBlur":
+    def from_grid(cls, grid: Any) -> VaryingBlur:
         """The blur that has `grid[row][column]` at the centre of each cell of an even grid.
 
         Parameters

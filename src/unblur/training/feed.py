@@ -1,5 +1,6 @@
 """Keep a GPU supplied with examples, which it uses up faster than one core can make them."""
 
+import sys
 from collections import deque
 from collections.abc import Generator, Iterator
 from concurrent.futures import ThreadPoolExecutor
@@ -28,9 +29,7 @@ class _Supply(IterableDataset[Any]):
             yield list(vars(problem).values()), answers
 
 
-def feed(
-    examples: Examples, size: int, device: torch.device, workers: int
-) -> Generator[Batch, None, None]:
+def feed(examples: Examples, size: int, device: torch.device, workers: int) -> Generator[Batch]:
     """Endless batches, which `workers` other processes make, or this one if there are none.
 
     When the workers fall behind, a recent batch comes again: that teaches more than waiting.
@@ -38,7 +37,15 @@ def feed(
     while not workers:
         yield examples.batch(size)
     supply = _Supply(examples, size)
-    made = iter(DataLoader(supply, None, num_workers=workers, pin_memory=device.type == "cuda"))
+    loader = DataLoader(
+        supply,
+        None,
+        num_workers=workers,
+        pin_memory=device.type == "cuda",
+        # Forked workers share the pictures; any others each get a copy.
+        multiprocessing_context="fork" if sys.platform == "linux" else None,
+    )
+    made = iter(loader)
     recent: deque[Batch] = deque(maxlen=1 + _KEPT_CROPS // size)
     rng = np.random.default_rng(0)
 

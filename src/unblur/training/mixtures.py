@@ -17,7 +17,7 @@ def marked_pair(
     """Two square layers from grey pictures, and marks that do not overlap."""
     while True:
         layers = np.array([_crop(pictures[n], side, rng) for n in rng.choice(len(pictures), 2)])
-        kind = rng.choice(["steep", "edges", "strokes"], p=[0.5, 0.25, 0.25])
+        kind = str(rng.choice(["steep", "edges", "strokes"], p=[0.5, 0.25, 0.25]))
         if rng.random() < (0.5 if kind == "strokes" else 0.05):
             # A reflection is fainter, and often out of focus.
             softened = ndimage.gaussian_filter(layers[1], rng.uniform(0, 2.5))

@@ -193,8 +193,8 @@ class _Learner:
 
     def prior(self) -> Prior:
         odds = np.exp(self._logits.values - self._logits.values.max(1, keepdims=True)) + 1e-9
-        filters = (self._coordinates.values @ self._basis).reshape(-1, self._clique, self._clique)
-        filters = PAIRWISE if self._clique == 2 else filters
+        learned = (self._coordinates.values @ self._basis).reshape(-1, self._clique, self._clique)
+        filters = PAIRWISE if self._clique == 2 else learned
         mixtures = odds / odds.sum(1, keepdims=True)
         return Prior(filters, mixtures, self._precisions, chroma=self._chroma, grain=_DITHER)
 

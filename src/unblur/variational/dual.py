@@ -45,14 +45,14 @@ class _State(NamedTuple):
     plane: Floats
 
     @classmethod
-    def first(cls, field: Field) -> "_State":
+    def first(cls, field: Field) -> _State:
         cells, observed = field.cells, field.observed
         shape = cells.rows, len(cells.weights), 3 if field.epsilon else 2, cells.columns
         p, last_p = np.zeros((2, *shape), observed.dtype)
         v, last_v, pull, change = np.zeros((4, *observed.shape), observed.dtype)
         return cls(p, last_p, v, last_v, pull, change, observed.copy())
 
-    def swapped(self) -> "_State":
+    def swapped(self) -> _State:
         return self._replace(p=self.last_p, last_p=self.p, v=self.last_v, last_v=self.v)
 
 

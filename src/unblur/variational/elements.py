@@ -50,7 +50,7 @@ class Element(NamedTuple):
         """The number of cells along an axis. A single line of pixels is one cell wide."""
         return pixels if self.per_pixel else max(pixels - 1, 1)
 
-    def anisotropic(self) -> "Element":
+    def anisotropic(self) -> Element:
         """The element with each partial derivative penalized by itself."""
         if self.segments:
             return self

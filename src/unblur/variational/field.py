@@ -59,7 +59,7 @@ class Field(NamedTuple):
     epsilon: float
 
     @classmethod
-    def of(cls, observed: Floats, model: Model, weight: float, epsilon: float) -> "Field":
+    def of(cls, observed: Floats, model: Model, weight: float, epsilon: float) -> Field:
         observed = np.array(observed, np.float64, order="C")
         lorentzian = model.penalty == "lorentzian"
         # A term with no weight still has to be finite, and the Lorentzian is not at ε = 0.

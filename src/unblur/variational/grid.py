@@ -25,7 +25,7 @@ class Cells(NamedTuple):
     columns: int
 
     @classmethod
-    def over(cls, shape: Shape, element: Element) -> "Cells":
+    def over(cls, shape: Shape, element: Element) -> Cells:
         rows, columns = map(element.cells, shape)
         filters = np.ascontiguousarray(element.filters)
         return cls(filters, element.weights, element.segments, element.origin, rows, columns)
@@ -43,7 +43,7 @@ class Mass(NamedTuple):
     kinds: np.ndarray
 
     @classmethod
-    def over(cls, shape: Shape, element: Element) -> "Mass":
+    def over(cls, shape: Shape, element: Element) -> Mass:
         height, width = shape
         side, reach = element.side, element.side - 1
         stored = min(height, 2 * reach + 1)

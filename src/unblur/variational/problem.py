@@ -52,7 +52,7 @@ class Planes(NamedTuple):
     valid: Mask
 
     @classmethod
-    def of(cls, channels: Floats, valid: Mask | None) -> "Planes":
+    def of(cls, channels: Floats, valid: Mask | None) -> Planes:
         if valid is None:
             valid = np.ones(channels.shape, bool)
         elif len(channels) == 3:
@@ -153,7 +153,7 @@ class Problem:
         channel_axis: int | None,
         *,
         needs_noise: bool = False,
-    ) -> "Problem":
+    ) -> Problem:
         _check_numbers(model, weight, noise, epsilon)
         pixels = as_numbers(image)
         layout = Layout.of(pixels.shape, channel_axis)

@@ -114,7 +114,7 @@ class Posterior:
         energy = power(frame.spectrum(self.means * np.sqrt(reached))).sum(0)
         overlap = frame.window(energy, [2 * side - 1 for side in shape])
         spread = float(np.vdot(reached, self.variances.sum(0)))
-        unit = overlap.max() + 1e-12
+        unit = float(overlap.max()) + 1e-12
         pull = frame.window(correlation, shape) / unit
         fitted = nearest_non_negative(self.kernel, pull, overlap / unit, spread / unit)
         fitted = np.maximum(self.kernel + _STRIDE * (fitted - self.kernel), 0)

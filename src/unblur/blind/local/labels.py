@@ -38,7 +38,7 @@ class Testimony(NamedTuple):
     @classmethod
     def of(
         cls, picture: Picture, layer: Layer, prior: Floats, model: network.LocalModel
-    ) -> "Testimony":
+    ) -> Testimony:
         small = picture.reduced(layer.factor)
         smooth = ndimage.gaussian_filter(small.brightness()[0], 1.5)
         effect = ndimage.uniform_filter(np.abs(smooth - blurred(smooth, layer.kernel)), 9)
@@ -60,7 +60,7 @@ def label(picture: Picture, heard: list[Testimony], weight: float = POTTS) -> ND
     cell's label.
     """
     odds = [(each.evidence - _RELUCTANCE) for each in heard]
-    evidence = np.pad(np.array(odds, np.float32), [(1, 0), (0, 0), (0, 0)])
+    evidence: Floats = np.pad(np.array(odds, np.float32), [(1, 0), (0, 0), (0, 0)])
     if not weight:
         return evidence.argmax(0).astype(np.uint8)
     # The cap keeps the order of rival kernels.

@@ -31,10 +31,10 @@ class Picture(NamedTuple):
         """One plane, and its noise."""
         return self.pixels.mean(0), self.std / len(self.pixels) ** 0.5
 
-    def part(self, rows: slice, columns: slice) -> "Picture":
+    def part(self, rows: slice, columns: slice) -> Picture:
         return self._replace(pixels=self.pixels[:, rows, columns], valid=self.valid[rows, columns])
 
-    def reduced(self, factor: float) -> "Picture":
+    def reduced(self, factor: float) -> Picture:
         if factor == 1:
             return self
         valid = bicubic(self.valid[None], 1 / factor)[0] > 0.5

@@ -41,7 +41,7 @@ class Shape(NamedTuple):
             return kernels.disk(self.size / 2).astype(np.float32)
         return kernels.motion(self.size, self.angle).astype(np.float32)
 
-    def distance(self, other: "Shape") -> float:
+    def distance(self, other: Shape) -> float:
         """Between the ends of two lines or the rims of two disks, relative to their size."""
         if self.angle is None or other.angle is None:
             return abs(np.log(self.size / other.size)) if self.angle == other.angle else np.inf

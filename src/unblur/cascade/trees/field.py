@@ -44,7 +44,7 @@ class Plane(NamedTuple):
     contrast: Floats | None = None
 
     @classmethod
-    def uniform(cls, frame: Floats, weights: Floats, kernel: Floats, noise: float) -> "Plane":
+    def uniform(cls, frame: Floats, weights: Floats, kernel: Floats, noise: float) -> Plane:
         return cls(frame, weights, BlurOperator(Blur.uniform(kernel), frame.shape), kernel, noise)
 
 
@@ -56,7 +56,7 @@ class Estimate(NamedTuple):
     converged: bool = True
 
     @classmethod
-    def first(cls, plane: Plane) -> "Estimate":
+    def first(cls, plane: Plane) -> Estimate:
         scene = plane.blur.extend(plane.frame)
         return cls(scene, np.zeros_like(scene))
 

@@ -39,7 +39,7 @@ _KNOWN_COLOURS = (
 
 def read_tiff(path: Path) -> Picture:
     with _refusing_damage() as complaints, TiffFile(path) as file:
-        parts: list[Any] = file.series
+        parts: list[Any] = list(file.series)
         if len(parts) > 1 and parts[0].kind == "generic":
             # tifffile gathers pages of one shape, which would change the order of the pages.
             parts = [page.aspage() for page in file.pages]

@@ -148,7 +148,7 @@ class Examples:
         grain = rng.standard_normal((1 if grey else 3, SIDE, SIDE), np.float32)
         levels = np.rint(255 * np.clip(blurred + std * grain, 0, 1))
         if photograph:
-            file, picture = BytesIO(), Image.fromarray(np.dstack(levels).astype(np.uint8))
+            file, picture = BytesIO(), Image.fromarray(np.moveaxis(levels, 0, -1).astype(np.uint8))
             picture.save(file, "JPEG", quality=int(rng.integers(75, 98)))
             levels = np.moveaxis(np.asarray(Image.open(file), np.float32), -1, 0)
         return levels / 255, PHOTOGRAPH_STD if photograph else float(np.hypot(std, 0.3 / 255))

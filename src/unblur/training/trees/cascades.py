@@ -108,7 +108,7 @@ class Trainer:
             if interleaved or index + 1 < STAGES[name]:
                 estimates = _advanced(forest, examples, estimates)
             if interleaved:
-                equations = list(map(equations_of, examples, estimates))
+                equations = list(map(equations_of, examples, estimates, strict=True))
                 refit = refit or learn_refit(examples[:_REFIT_EXAMPLES], equations)
                 pairs = zip(examples, equations, strict=True)
                 examples = [example.told(each.solve(*refit)) for example, each in pairs]

@@ -36,13 +36,13 @@ class Example(NamedTuple):
     sharp: Floats
 
     @classmethod
-    def of(cls, source: Floats, truth: Floats, frame: Floats, noise: float) -> "Example":
+    def of(cls, source: Floats, truth: Floats, frame: Floats, noise: float) -> Example:
         filled, _ = fill_missing(frame[None].astype(np.float32))
         weights = np.isfinite(frame).astype(np.float32)
         truth = truth.astype(np.float32)
         return cls(source, truth, filled[0], weights, noise, truth, _shown(source, truth))
 
-    def told(self, kernel: Floats) -> "Example":
+    def told(self, kernel: Floats) -> Example:
         """With an estimated kernel. A shift is no mistake, so the answer moves to suit it."""
         padded = np.pad(self.source, 16, "symmetric")
         spectrum = ndimage.fourier_shift(

@@ -47,7 +47,7 @@ class Gradient(NamedTuple):
     by_mean: Floats
 
     @classmethod
-    def of(cls, forest: Forest, lesson: Lesson, tolerance: float = _TOLERANCE) -> "Gradient":
+    def of(cls, forest: Forest, lesson: Lesson, tolerance: float = _TOLERANCE) -> Gradient:
         field = Field(forest, lesson.plane, lesson.previous)
         scene = field.mean(tolerance).scene
         error = np.zeros_like(scene)
