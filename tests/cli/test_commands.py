@@ -121,6 +121,19 @@ def test_a_sharp_picture_is_left_as_it_is_and_the_reason_given(run):
     assert "no blur to hold" in run("deblur a.png b.png -o out --series", status=1).err
 
 
+@pytest.mark.parametrize("ending", ["jpg", "heic"])
+def test_a_lossy_file_that_is_left_alone_is_not_compressed_again(run, ending):
+    Path("in").mkdir()
+    unblur.write(f"in/a.{ending}", np.dstack([as_integers(scene(96, 96))] * 3))
+    assert run("deblur in -o out --json").records[0]["unchanged"]
+    before, after = (Path(f"{folder}/a.{ending}") for folder in ("in", "out"))
+    np.testing.assert_array_equal(unblur.read(after), unblur.read(before))
+    assert before.read_bytes()[-500:] in after.read_bytes()
+    assert run("deblur in -o out --json").records[0]["status"] == "skipped"
+    run(f"deblur in/a.{ending} --crop 0,0,40,30 -o part.{ending}")
+    assert unblur.read(f"part.{ending}").size == (30, 40)
+
+
 def test_noise_is_measured_in_the_files_units(run):
     tifffile.imwrite("a.tif", np.random.default_rng(0).normal(3000, 50, (96, 96)).astype("u2"))
     assert float(run("noise a.tif").out.split()[-1]) == pytest.approx(50, rel=0.15)

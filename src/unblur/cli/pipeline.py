@@ -20,6 +20,7 @@ from unblur.core.checks import check_number
 from unblur.core.progress import Progress, portion
 from unblur.files import Picture, read
 from unblur.files.conversion import Account
+from unblur.files.copying import copy, is_copied
 from unblur.files.kernels import DRAWING, save_kernel
 from unblur.files.npy import from_array
 from unblur.files.writing import check_output, save
@@ -129,7 +130,13 @@ def restore_file(
         return save(task.targets[key], whole, dtype=dtype, overwrite=command.overwrite, stamp=text)
 
     result, unit = results[0]
-    account = store("output", images, dtype)
+    unchanged, output = all(each.reason for each, _ in results), task.targets["output"]
+    if unchanged and not (dtype or "region" in keywords) and is_copied(task.source, output):
+        account = Account()
+        if due("output"):
+            copy(task.source, output, command.overwrite, stamp)
+    else:
+        account = store("output", images, dtype)
     if errors:
         store("uncertainty", errors, "float32")
     if "report" in task.targets:
@@ -156,7 +163,7 @@ def restore_file(
         **({} if result.labels is None else {"regions": _regions(result)}),
         "method": result.method,
         "encoding": result.encoding,
-        "unchanged": all(each.reason for each, _ in results),
+        "unchanged": unchanged,
         "clipped": account.clipped,
         "notes": list(dict.fromkeys(notes)),
     }
