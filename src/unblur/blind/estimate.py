@@ -127,8 +127,16 @@ def _choose(
         if rival.reason == verdict.SHARP:
             # The doubted kernel was a dot with a faint tail, which the scene's straight lines lent.
             best = best._replace(reason=best.reason or verdict.UNEXPLAINED)
-        elif rival.merit > best.merit:
-            best = rival
+        else:
+            refused = verdict.UNEXPLAINED in (best.reason, rival.reason)
+            best = max(best, rival, key=lambda each: each.merit)
+            # The better of two tries may be so by luck, which a long kernel cannot afford.
+            if (
+                refused
+                and best.merit < verdict.SURE_MERIT
+                and max(best.kernel.shape) > verdict.LONG
+            ):
+                best = best._replace(reason=best.reason or verdict.UNEXPLAINED)
     kernel, reason = best.kernel, best.reason
     # On a page the search takes letters into the kernel, which then covers an area, not a path.
     patchy = 1 / (kernel**2).sum() > 15 * widths(kernel)[1]

@@ -24,7 +24,7 @@ STREAKED = "Streaks of light show a shake, but removing it would damage parts of
 
 _PIXELS = 500_000
 _SHARP_PEAK = 0.18
-_LONG = 45
+LONG = 45
 
 # From benchmarks/fit_verdict.py.
 _BASE_MERIT = 8.05
@@ -82,7 +82,7 @@ def judge_view(view: View, seen: Floats, kernel: Floats) -> Verdict:
     if _harm(evidence, gains) > min(max(0.025, helped / 10), helped / 2):
         return Verdict(kernel, PARTLY_SHARP, merit, symptoms)
     # The longer a wrong kernel is, the more it ruins.
-    if merit <= np.interp(max(kernel.shape), (_LONG, 2 * _LONG), (LEAST_MERIT, SURE_MERIT)):
+    if merit <= np.interp(max(kernel.shape), (LONG, 2 * LONG), (LEAST_MERIT, SURE_MERIT)):
         return Verdict(kernel, UNEXPLAINED, merit, symptoms)
     # A portrait can be shaken too, but defocus has no direction. A roll is crisp near its axis.
     shaken = seen.ndim == 3 or merit > _SHAKEN_MERIT or direction > _SHAKEN_DIRECTION
